@@ -1,0 +1,1 @@
+"""From samples to one smoothed vector per 100 ms hop."""

@@ -1,0 +1,1 @@
+"""Where records go: files, terminals and other formats."""
