@@ -1,0 +1,27 @@
+"""Wall-clock time: seconds since 1970 in the program, RFC 3339 with milliseconds in a timeline."""
+
+from datetime import UTC, datetime, timedelta
+
+from streamseg.timeline.records import Record
+
+DAY_S = 86_400
+_EPOCH = datetime(1970, 1, 1)
+
+
+def format_utc(utc_s: float) -> str:
+    """Such as `2026-03-29T00:59:58.300Z`, to the nearest millisecond. The first ten characters are the date."""
+    return (_EPOCH + timedelta(milliseconds=round(utc_s * 1000))).isoformat(timespec="milliseconds") + "Z"
+
+
+def parse_utc(text: str) -> float:
+    """The inverse of `format_utc`. Any offset is accepted, and none means UTC. Raises `ValueError`."""
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def with_utc(record: Record, origin_utc_s: float) -> Record:
+    """The record with a `start_utc` for its `start` and an `end_utc` for its `end`, where it has those.
+
+    `origin_utc_s` is the time of the run's second 0.
+    """
+    return record | {f"{key}_utc": format_utc(origin_utc_s + record[key]) for key in ("start", "end") if key in record}
