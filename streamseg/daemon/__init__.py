@@ -1,0 +1,1 @@
+"""`streamseg serve`: many live sources, their stored timelines, alarms and HTTP interface."""

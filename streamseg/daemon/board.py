@@ -1,0 +1,52 @@
+"""What is on each source now, for threads other than the audio loop.
+
+The loop replaces the whole mapping and never changes one that it has published, so readers need no lock and cannot
+hold the loop up. Times are seconds since 1970, UTC. Nothing here holds a secret.
+"""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+
+class ActiveAlarm(NamedTuple):
+    name: str
+    since_utc: float
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    name: str
+    folder: Path
+    """Holds `<UTC date>.jsonl`."""
+    up: bool = False
+    reason: str | None = None
+    """Why the source is down. None while it is up, and during the first attempt to connect."""
+    label: str | None = None
+    """None while the source is down, and for the first 2 s after that."""
+    level_dbfs: float | None = None
+    title: str | None = None
+    lag_s: float = 0.0
+    """Audio that has arrived and is not labelled yet."""
+    alarms: tuple[ActiveAlarm, ...] = ()
+    open_since_utc: float | None = None
+    """Where the stored spans and gaps end. From here on the source has carried `label`, or has been down."""
+
+
+class Board:
+    def __init__(self) -> None:
+        self.sources: Mapping[str, Status] = {}
+        """By name, in the order of the configuration."""
+        self.problems: tuple[str, ...] = ()
+        """What is wrong with the daemon itself, such as a full disk, in sentences."""
+        self._published_at = time.monotonic()
+
+    def publish(self, sources: Mapping[str, Status], problems: tuple[str, ...] = ()) -> None:
+        self.sources, self.problems, self._published_at = sources, problems, time.monotonic()
+
+    @property
+    def age_s(self) -> float:
+        """Time since the loop last published, which it does several times a second unless it is stuck."""
+        return time.monotonic() - self._published_at
