@@ -1,6 +1,7 @@
 """Decodes one audio track of an open container, and keeps the clock right across damage."""
 
 from collections.abc import Iterator
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -9,6 +10,14 @@ from streamseg.errors import InputError
 from streamseg.grid import SAMPLE_RATE, Block, Missing
 from streamseg.sources.convert import Converter
 from streamseg.sources.downmix import DECODE_ERROR
+
+# Tags need not be UTF-8. PyAV 18 must be told so; 19 has no such argument.
+_LENIENT_TAGS = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
+def open_container(file: Any, **settings: Any) -> InputContainer:
+    """`av.open` for reading."""
+    return cast(InputContainer, av.open(file, "r", **_LENIENT_TAGS | settings))
 
 
 def choose_track(container: InputContainer, track: int | None) -> av.AudioStream:
