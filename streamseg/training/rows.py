@@ -1,12 +1,29 @@
 """Labelled feature rows: what a back end is fitted on."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamseg.grid import Floats, Ints
+from streamseg.features.smoother import smooth_clips
+from streamseg.grid import Bools, Floats, Ints
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One continuous piece of labelled audio, hop by hop."""
+
+    vectors: Floats
+    """`(hops, width)`, not yet smoothed."""
+    audible: Bools
+    classes: Ints
+    """`UNLABELLED` where there is no label, and in silence."""
+    group: int
+    """Recordings that share a group stay on one side of every split."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +32,14 @@ class Rows:
     classes: Ints
     recordings: Ints
     """Neighbouring rows overlap, so every split must keep the rows of one recording together."""
+
+    @classmethod
+    def from_recordings(cls, recordings: Sequence[Recording], encode: Callable[[Floats], Floats] = np.asarray) -> Self:
+        """The labelled hops, encoded and smoothed as the engine would."""
+        vectors = [smooth_clips(encode(one.vectors)[None], one.audible[None])[0] for one in recordings]
+        groups = np.repeat([one.group for one in recordings], [len(one.classes) for one in recordings])
+        rows = cls(np.concatenate(vectors), np.concatenate([one.classes for one in recordings]), groups)
+        return rows[rows.classes != UNLABELLED]
 
     def __len__(self) -> int:
         return len(self.classes)
