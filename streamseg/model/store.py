@@ -11,11 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from streamseg.backends import Backend
+from streamseg.backends.ape import Ape
 from streamseg.backends.bdasvm import Bdasvm
 from streamseg.errors import ModelError
 from streamseg.features.classic import ClassicFeatures
 from streamseg.features.learned import LearnedFeatures
+from streamseg.features.mfcc import MfccFeatures
 from streamseg.features.stage import Arrays, FeatureSet, extract
+from streamseg.features.superframes import SuperFrames
 from streamseg.files import replacing
 from streamseg.grid import HOP_SAMPLES
 from streamseg.model.model import Model
@@ -27,8 +30,13 @@ MAX_MODEL_BYTES = 1 << 30
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED_FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 
-_FEATURE_SETS: dict[str, Callable[..., FeatureSet]] = {"classic": ClassicFeatures, "learned": LearnedFeatures}
-_BACKENDS: dict[str, Callable[..., Backend]] = {"bdasvm": Bdasvm}
+_FEATURE_SETS: dict[str, Callable[..., FeatureSet]] = {
+    "classic": ClassicFeatures,
+    "learned": LearnedFeatures,
+    "mfcc": MfccFeatures,
+    "csf": SuperFrames,
+}
+_BACKENDS: dict[str, Callable[..., Backend]] = {"bdasvm": Bdasvm, "ape": Ape}
 
 
 def load_model(name: str | PathLike[str] = DEFAULT_MODEL) -> Model:
