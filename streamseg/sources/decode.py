@@ -1,18 +1,29 @@
-"""Decodes one audio track of an open container, and keeps the clock right across damage."""
+"""Decodes one audio track of an open container, packet by packet, and carries on after damage."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, cast
 
 import av
 from av.container import InputContainer
+from av.stream import Discard
 
 from streamseg.errors import InputError
-from streamseg.grid import SAMPLE_RATE, Block, Missing
-from streamseg.sources.convert import Converter
-from streamseg.sources.downmix import DECODE_ERROR
+from streamseg.grid import Block
+from streamseg.sources.convert import convert
+from streamseg.sources.timing import ByteClock, Piece, StampClock, Timed, with_losses
 
+LIVE_MAX_LOSS_S = 10.0
+"""A live source that lost more has stalled, which its reader reports. So a longer jump is a restart."""
+FILE_MAX_LOSS_S = 3_600.0
+LIVE_MAX_FAILURES = 500
+"""Packets in a row that do not decode, after which a live source is better opened afresh."""
+
+_WITHOUT_TIMESTAMPS = frozenset({"aac", "ac3", "dts", "eac3", "loas", "mp3", "w64", "wav"})
 # Tags need not be UTF-8. PyAV 18 must be told so; 19 has no such argument.
 _LENIENT_TAGS = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+Packets = Callable[[av.AudioStream], Iterable[av.Packet]]
 
 
 def open_container(file: Any, **settings: Any) -> InputContainer:
@@ -25,28 +36,70 @@ def choose_track(container: InputContainer, track: int | None) -> av.AudioStream
     tracks = container.streams.audio
     if not tracks:
         raise InputError("there is no audio track")
-    if not 1 <= (track or 1) <= len(tracks):
+    if track is not None and not 1 <= track <= len(tracks):
         raise InputError(f"there is no audio track {track}; the input has {len(tracks)}")
-    return tracks[(track or 1) - 1]
+    stream = tracks[(track or 1) - 1]
+    if stream.codec_context is None:
+        raise InputError("there is no decoder for its audio")
+    return stream
+
+
+def keep_only(stream: av.AudioStream) -> None:
+    """Spare the demuxer the reading of video and of other tracks."""
+    for other in stream.container.streams:
+        if other.index != stream.index:
+            other.discard = Discard.all
 
 
 def decode(
-    container: InputContainer, *, track: int | None = None, channel: int | None = None, block_s: float
+    container: InputContainer,
+    *,
+    track: int | None = None,
+    channel: int | None = None,
+    block_s: float,
+    packets: Packets | None = None,
 ) -> Iterator[Block]:
-    """Yield blocks of about `block_s`. An error in reading is raised after the audio before it."""
+    """Yield blocks of about `block_s`, for ever if need be. An error in reading is raised after the audio before it.
+
+    `packets` takes the place of `container.demux`.
+    """
     stream = choose_track(container, track)
-    converter = Converter(channel=channel, block_s=block_s)
+    yield from convert(decode_packets(stream, (packets or container.demux)(stream)), channel=channel, block_s=block_s)
+
+
+def decode_packets(stream: av.AudioStream, packets: Iterable[av.Packet], path: Path | None = None) -> Iterator[Piece]:
+    """The frames as they were recorded, and the time lost between them. With no `path` the source is live."""
+    return with_losses(_timed_frames(stream, packets, path), FILE_MAX_LOSS_S if path else LIVE_MAX_LOSS_S)
+
+
+def _timed_frames(stream: av.AudioStream, packets: Iterable[av.Packet], path: Path | None) -> Iterator[Timed]:
+    bare = stream.container.format.name in _WITHOUT_TIMESTAMPS
+    clock = ByteClock(stream, path) if bare else StampClock(stream)
+    decoder = stream.codec_context
+    begun, failures = False, 0
     try:
-        for packet in container.demux(stream):
+        for packet in packets:
             try:
-                frames = packet.decode()
+                frames = decoder.decode(packet)
             except av.FFmpegError:
-                yield from converter.flush()
-                yield Missing(round((packet.duration or 0) * packet.time_base * SAMPLE_RATE), DECODE_ERROR)
+                if path and not begun and not failures:  # A live stream may well be joined in mid-frame.
+                    clock.start(packet)
+                    yield Timed(None, 0.0, clock.lead_s, False)
+                clock.fail(packet)
+                failures += 1
+                if not path and failures > LIVE_MAX_FAILURES:
+                    raise InputError("the audio cannot be decoded") from None
                 continue
+            if not frames and bare and stream.name.startswith("mp"):  # That decoder drops some junk in silence.
+                clock.fail(packet)
             for frame in frames:
-                yield from converter.push_frame(frame)
-    except (av.FFmpegError, OSError):
-        yield from converter.flush()
+                if rate := frame.sample_rate:
+                    duration_s = frame.samples / rate
+                    yield Timed(frame, duration_s, clock.advance(packet, frame, duration_s), failures > 0)
+                    begun, failures = True, 0
+    except Exception:
+        yield Timed(None, 0.0, clock.lead_s, failures > 0)
         raise
-    yield from converter.flush()
+    if failures and not begun:
+        raise InputError("the audio cannot be decoded")
+    yield Timed(None, 0.0, clock.lead_s, failures > 0)

@@ -30,14 +30,14 @@ class Downmixer:
         self._products: NDArray[np.float64] = np.zeros((MEMORY_HOPS, 1, 1))
         self._weights: Floats | None = None
 
-    def push(self, samples: Floats) -> list[Block]:
-        """Take `(channels, samples)`, and return the hops that are now whole."""
-        if len(samples) != len(self._rest):
-            self._rest = np.tile(self._rest.mean(axis=0), (len(samples), 1))
-            self._products = np.zeros((MEMORY_HOPS, len(samples), len(samples)))
+    def push(self, *parts: Floats) -> list[Block]:
+        """Take consecutive `(channels, samples)`, and return the hops that are now whole."""
+        if (channels := len(parts[0])) != len(self._rest):
+            with np.errstate(all="ignore"):
+                self._rest = np.tile(self._rest.mean(axis=0), (channels, 1))
+            self._products = np.zeros((MEMORY_HOPS, channels, channels))
             self._weights = None
-        if self._rest.size:
-            samples = np.concatenate((self._rest, samples), axis=1)
+        samples = np.concatenate((self._rest, *parts), axis=1) if self._rest.size or len(parts) > 1 else parts[0]
         whole = samples.shape[1] - samples.shape[1] % HOP_SAMPLES
         self._rest = samples[:, whole:].copy()
         return self._mix(samples[:, :whole].reshape(len(samples), -1, HOP_SAMPLES)) if whole else []

@@ -1,33 +1,117 @@
-"""Local files: whatever FFmpeg decodes, in constant memory."""
+"""Local files: whatever FFmpeg decodes, in constant memory, and never over the network."""
 
+import stat
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from streamseg.errors import InputError
 from streamseg.grid import Audio, Block, Floats
-from streamseg.sources.decode import decode
+from streamseg.sources.convert import convert
+from streamseg.sources.decode import choose_track, decode_packets, keep_only, open_container
+from streamseg.sources.timing import Piece
 
 FILE_BLOCK_S = 25.0
+
+_OPTIONS = {
+    "protocol_whitelist": "file",
+    # An HLS playlist that is still open is read from its start, and not waited for.
+    "live_start_index": "0",
+    "max_reload": "0",
+}
+# FFmpeg would search many large packets of PCM for a hidden DTS stream, for up to 0.2 s. One is enough.
+_WAV_OPTIONS = {"max_size": "32768", "max_probe_packets": "1"}
+_OGG_CHAIN_START = b"OggS\0\2" + bytes(8)
+_SCAN_BYTES = 1 << 20
 
 
 def read_file(
     path: Path, *, track: int | None = None, channel: int | None = None, block_s: float = FILE_BLOCK_S
 ) -> Iterator[Block]:
     """Raises `InputError`, with the path and the cause, if the file cannot be read."""
-    options = {"protocol_whitelist": "file", "max_size": "262144"}
-    try:
-        with av.open(f"file:{path}", options=options, metadata_errors="replace") as container:
-            yield from decode(container, track=track, channel=channel, block_s=block_s)
-    except (av.FFmpegError, OSError) as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with blaming(path):
+        yield from convert(read_pieces(path, track), channel=channel, block_s=block_s)
 
 
 def read_samples(path: Path) -> Floats:
     """A whole file as mono 16 kHz samples, with zeros for what is missing."""
     parts = [b.samples if isinstance(b, Audio) else np.zeros(b.sample_count, np.float32) for b in read_file(path)]
     return np.concatenate([np.zeros(0, np.float32), *parts])
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn a failure to read inside the block into an `InputError` that names the file."""
+    try:
+        yield
+    except av.InvalidDataError:
+        raise InputError(f"{path}: not audio or video, or too damaged to open") from None
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_pieces(path: Path, track: int | None) -> Iterator[Piece]:
+    """The frames at their own rate and layout, and the time lost between them. Use it inside `blaming`."""
+    status = path.stat()
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+    if size == 0:
+        raise InputError("the file is empty")
+    start: int | None = 0
+    while start is not None:
+        with _open(path, start, size) as container:
+            stream = choose_track(container, track)
+            keep_only(stream)
+            demuxer = _Demuxer(container, stream, size)
+            yield from decode_packets(stream, demuxer, path)
+            start = _next_chain(path, max(start, demuxer.position)) if demuxer.chain_ended else None
+
+
+def _open(path: Path, start: int, size: int | None) -> InputContainer:
+    options = _OPTIONS | (_WAV_OPTIONS if path.suffix.lower() == ".wav" else {})
+    container = open_container(f"file:{path}", options=options | {"skip_initial_bytes": str(start)})
+    if container.format.name == "aac" and size:  # Its parser would hide where in the file each frame lies.
+        container.close()
+        return open_container(f"file:{path}", format="aac", options=options | {"fflags": "+noparse"})
+    return container
+
+
+class _Demuxer:
+    """The packets of one track. FFmpeg gives up after 64 kB of damage, but goes on from there if asked again."""
+
+    def __init__(self, container: InputContainer, stream: av.AudioStream, size: int | None) -> None:
+        self._container, self._stream, self._size = container, stream, size
+        self.position = 0
+        self.chain_ended = False
+        """Whether it stopped at an Ogg chain with another codec, rate or layout, which FFmpeg cannot follow."""
+
+    def __iter__(self) -> Iterator[av.Packet]:
+        packet = None
+        for _ in range(100 + (self._size or 0) // 4096):  # Enough to get through any file, should a demuxer stick.
+            try:
+                for packet in self._container.demux(self._stream):
+                    yield packet
+            except (av.InvalidDataError, av.BlockingIOError):
+                continue
+            except av.FFmpegError:
+                if self._container.format.name != "ogg" or not self._size:
+                    raise
+                self.position, self.chain_ended = (packet.pos or 0) if packet else 0, True
+            return
+        if packet is None:
+            raise InputError("the audio cannot be decoded")
+
+
+def _next_chain(path: Path, position: int) -> int:
+    with path.open("rb") as file:
+        file.seek(at := position + 1)
+        while len(data := file.read(_SCAN_BYTES)) >= len(_OGG_CHAIN_START):
+            if (found := data.find(_OGG_CHAIN_START)) >= 0:
+                return at + found
+            file.seek(at := at + len(data) - len(_OGG_CHAIN_START) + 1)
+    raise InputError(f"the Ogg stream cannot be followed after byte {position}")
