@@ -1,0 +1,90 @@
+"""What a reader tells about its source, in order. Times named `at` are those of `time.monotonic`."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+from streamseg.errors import InputError
+from streamseg.grid import Block, Missing
+
+
+class Reason(StrEnum):
+    """The `reason` of a gap."""
+
+    CONNECTING = "connecting"
+    REFUSED = "refused"
+    UNREACHABLE = "unreachable"
+    TLS_ERROR = "tls_error"
+    HTTP_ERROR = "http_error"
+    BAD_PLAYLIST = "bad_playlist"
+    DISCONNECTED = "disconnected"
+    STALLED = "stalled"
+    NO_AUDIO = "no_audio"
+    NO_DEVICE = "no_device"
+    UNREADABLE = "unreadable"
+    CRASHED = "crashed"
+    OVERRUN = "overrun"
+    NOT_RUNNING = "not_running"
+
+
+class Outage(InputError):
+    """Raised by a reader that cannot go on."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class Timing(Enum):
+    RECORDED = auto()
+    """Its samples are its only clock."""
+    LIVE = auto()
+    """The newest sample is the present."""
+    PIPED = auto()
+    """Either of these; the pace at which it starts tells which."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """What follows is not continuous with what came before."""
+
+    timing: Timing
+    jitter_s: float = 1.0
+    """How late live audio may come without any being lost."""
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    block: Block
+    at: float
+
+    @property
+    def sample_count(self) -> int:
+        return self.block.sample_count if isinstance(self.block, Missing) else len(self.block.samples)
+
+
+@dataclass(frozen=True, slots=True)
+class Dated:
+    """The source's own date for the next sample."""
+
+    utc_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Title:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Down:
+    reason: Reason
+    detail: str
+    """One line for people, without secrets."""
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """A recording or standard input is over. Nothing follows."""
+
+
+News = Opened | Heard | Dated | Title | Down | Ended

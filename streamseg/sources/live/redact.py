@@ -1,0 +1,31 @@
+"""Keeps passwords and tokens out of whatever is shown or stored."""
+
+import re
+
+HIDDEN = "***"
+_URL = re.compile(r"(?<=\w)://([^\s\"<>]*)")
+_TOKEN = re.compile(r"(?<=[=;])[^/]+|(?<![\w%~-])(?=[a-z_-]{0,64}[A-Z\d])[\w%~-]{20,}")
+_secrets: list[str] = []
+
+
+def keep_secret(secret: str) -> None:
+    """From now on `redact` hides this text wherever it stands."""
+    if secret and secret not in _secrets:
+        _secrets[:] = sorted([*_secrets, secret], key=len, reverse=True)
+
+
+def redact(text: str) -> str:
+    """Hide the known secrets, and in each URL the user, password, query and path parts that look like tokens."""
+    for secret in _secrets:
+        text = text.replace(secret, HIDDEN)
+    return _URL.sub(lambda match: f"://{_redact_url(match[1])}", text)
+
+
+def _redact_url(rest: str) -> str:
+    # People paste passwords with an unescaped `/`, `?` or `#`, so all that stands before the last `@` goes.
+    user, at, rest = rest.rpartition("@")
+    if re.search(r"/.*\?", user):  # Or the `@` is inside the query, and what follows it is secret too.
+        return HIDDEN
+    place, *query = re.split(r"[?#]", rest, maxsplit=1)
+    host, slash, path = place.partition("/")
+    return f"{HIDDEN * bool(at)}{at}{host}{slash}{_TOKEN.sub(HIDDEN, path)}{f'?{HIDDEN}' * len(query)}"
