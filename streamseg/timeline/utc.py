@@ -1,7 +1,9 @@
 """Wall-clock time: seconds since 1970 in the program, RFC 3339 with milliseconds in a timeline."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
 
+from streamseg.errors import UsageError
 from streamseg.timeline.records import Record
 
 DAY_S = 86_400
@@ -25,3 +27,15 @@ def with_utc(record: Record, origin_utc_s: float) -> Record:
     `origin_utc_s` is the time of the run's second 0.
     """
     return record | {f"{key}_utc": format_utc(origin_utc_s + record[key]) for key in ("start", "end") if key in record}
+
+
+def find_zone(name: str) -> tzinfo:
+    """A zone by its IANA name in any letter case, or a fixed offset such as `+02:00`."""
+    if name.upper() == "UTC":
+        return UTC
+    try:
+        return (datetime.strptime(name, "%z").tzinfo or UTC) if name.startswith(("+", "-")) else ZoneInfo(name)
+    except (ValueError, KeyError, OSError):
+        if known := [zone for zone in available_timezones() if zone.lower() == name.lower()]:
+            return ZoneInfo(known[0])
+        raise UsageError(f"unknown time zone {name!r}; use a name such as Europe/Paris, or +02:00") from None
