@@ -1,50 +1,97 @@
-"""Lets FFmpeg take a live source apart, and delivers the audio in it."""
+"""Lets FFmpeg take a stream of bytes apart, and delivers the audio in it."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
+import av
 from av.container import InputContainer
 
-from streamseg.sources.decode import decode, open_container
+from streamseg.sources.convert import convert
+from streamseg.sources.decode import choose_track, decode_packets, keep_only, open_container
 from streamseg.sources.live.link import BLOCK_S, Link
-from streamseg.sources.live.news import Outage, Reason
+from streamseg.sources.live.news import Outage, Reason, Title
+from streamseg.sources.live.ogg import OGG_MAGIC, chains, comment_title
+from streamseg.sources.timing import Piece
 
+Chunks = Iterator[bytes]
+
+CHUNK_BYTES = 65_536
 QUICK_START = {"analyzeduration": "1000000", "fpsprobesize": "0"}
 """FFmpeg would listen for up to 5 s before it gave any audio."""
+_MADE_UP_WAV_BYTES = 0x7FFF_0000
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """Bytes that turn out to be a playlist of FFmpeg's (HLS, concat, SDP) can then open nothing."""
 
 
-def read_bytes(link: Link, read: Callable[[int], bytes]) -> None:
-    """Deliver the audio of a byte stream, until `read` gives no more or raises."""
-    feed = _Feed(read)
+def deliver_bytes(link: Link, parts: Iterable[Chunks], track: int | None) -> None:
+    """Each part is a container of its own, and its audio carries on from the last one's."""
+    pieces = (piece for part in parts for chunks in _containers(link, part) for piece in _pieces(link, chunks, track))
+    deliver_pieces(link, pieces)
+
+
+def deliver_pieces(link: Link, pieces: Iterator[Piece]) -> None:
+    link.deliver(convert(pieces, channel=link.spec.channel, block_s=BLOCK_S))
+
+
+def audio_track(container: InputContainer, track: int | None) -> av.AudioStream:
+    if not container.streams.audio:
+        raise Outage(Reason.NO_AUDIO, "there is no audio track")
+    return choose_track(container, track)
+
+
+def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
+    """At least the first `size` bytes, if there are so many, and the chunks from their beginning."""
+    head = b""
+    while len(head) < size and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    return head, chain([head], chunks)
+
+
+def _containers(link: Link, chunks: Chunks) -> Iterable[Chunks]:
+    head, chunks = peek(chunks, len(OGG_MAGIC))
+    return chains(chunks) if head.startswith(OGG_MAGIC) and not link.spec.raw else [chunks]
+
+
+def _pieces(link: Link, chunks: Chunks, track: int | None) -> Iterator[Piece]:
+    head, chunks = peek(chunks, 8)
+    feed = _Feed(link, chunks)
     options, format_name = QUICK_START | _NO_PROTOCOLS, None
     if raw := link.spec.raw:
         format_name = raw.format
         options |= {"sample_rate": str(raw.rate), "ch_layout": f"{raw.channels} channels", "probesize": "32"}
+    elif head.startswith(b"RIFF"):
+        # FFmpeg would hold many seconds back to look for DTS, and stop at the length that a recorder made up.
+        endless = int.from_bytes(head[4:8], "little") >= _MADE_UP_WAV_BYTES
+        options |= {"max_probe_packets": "1", "ignore_length": str(int(endless))}
     try:
         with open_container(feed, format=format_name, container_options=options) as container:
-            deliver_container(link, container)
+            stream = audio_track(container, track)
+            keep_only(stream)
+            if container.format.name == "ogg":
+                link.ring.put(Title(comment_title(stream.metadata)))
+            yield from decode_packets(stream, container.demux(stream))
     finally:
         if feed.error:
             raise feed.error
 
 
-def deliver_container(link: Link, container: InputContainer) -> None:
-    if not container.streams.audio:
-        raise Outage(Reason.NO_AUDIO, "there is no audio track")
-    link.deliver(decode(container, track=link.spec.track, channel=link.spec.channel, block_s=BLOCK_S))
-
-
 class _Feed:
     """A file object for PyAV. An error looks like the end to FFmpeg, so that it still gives up what it holds."""
 
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+    def __init__(self, link: Link, chunks: Chunks) -> None:
+        self._link, self._chunks = link, chunks
+        self._chunk, self._at = b"", 0
         self.error: Exception | None = None
 
     def read(self, size: int) -> bytes:
         try:
-            return b"" if self.error else self._read(size)
+            while self._at >= len(self._chunk):
+                if self.error or (chunk := next(self._chunks, None)) is None:
+                    return b""
+                self._chunk, self._at, self._link.data_at = chunk, 0, time.monotonic()
         except Exception as error:
             self.error = error
             return b""
+        self._at += size
+        return self._chunk[self._at - size : self._at]

@@ -6,7 +6,9 @@ import time
 from collections.abc import Iterable
 
 from streamseg.grid import SAMPLE_RATE, Audio, Block
-from streamseg.sources.live.news import Heard, Opened, Outage, Reason, Timing
+from streamseg.sources.live.causes import explain
+from streamseg.sources.live.news import Down, Heard, Opened, Outage, Reason, Timing
+from streamseg.sources.live.redact import redact
 from streamseg.sources.live.ring import RING_S, Ring
 from streamseg.sources.live.spec import SourceSpec
 
@@ -30,6 +32,10 @@ class Link:
         """When the source counts as stalled, unless audio comes first."""
         self.heard_s = 0.0
         """The length of what this attempt has delivered."""
+        self.data_at = 0.0
+        """When media last came, audio or not."""
+        self.turn = 0
+        """Counts the attempts that did not last, so that each can try another of a playlist's mirrors."""
         self.was_live = False
         """Whether any attempt has given live audio."""
         self.timing = Timing.LIVE
@@ -49,11 +55,17 @@ class Link:
         if self.stop.is_set():
             raise Stopped
         if (left := self.deadline - time.monotonic()) <= 0:
-            raise Outage(Reason.NO_AUDIO, f"data but no audio for {self.stall_s:g} s")
+            raise self.stalled()
         return left
 
     def stalled(self) -> Outage:
-        return Outage(Reason.STALLED, f"nothing received for {self.stall_s:g} s")
+        if self.data_at > self.deadline - self.stall_s / 4:
+            return Outage(Reason.NO_AUDIO, f"data but no audio for {self.stall_s:g} s")
+        return Outage(Reason.STALLED, f"no audio received for {self.stall_s:g} s")
+
+    def report(self, error: Exception) -> None:
+        outage = explain(error)
+        self.ring.put(Down(outage.reason, redact(str(outage)), time.monotonic()))
 
     def sleep(self, seconds: float) -> None:
         if self.stop.wait(seconds) if seconds > 0 else self.stop.is_set():
@@ -63,10 +75,7 @@ class Link:
         live = self.timing is Timing.LIVE
         for block in blocks:
             is_audio = isinstance(block, Audio)
-            length_s = Heard(block, 0).sample_count / SAMPLE_RATE
-            if live and not is_audio and length_s > self.stall_s:
-                continue  # A jump in the timestamps. Had that much time passed, we would have called it a stall.
-            self.heard_s += length_s
+            self.heard_s += Heard(block, 0).sample_count / SAMPLE_RATE
             deadline, self.deadline = self.deadline, math.inf  # Our own waits are no stall.
             self.sleep(self._due() - time.monotonic())
             self.ring.put(Heard(block, time.monotonic()), wait=not live)

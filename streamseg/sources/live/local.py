@@ -1,13 +1,18 @@
 """Files replayed against the clock, and standard input."""
 
-import io
+import os
+from functools import partial
 from pathlib import Path
+
+import av
 
 from streamseg.errors import InputError
 from streamseg.sources.file import FILE_BLOCK_S, read_file
-from streamseg.sources.live.demux import read_bytes
+from streamseg.sources.live.demux import CHUNK_BYTES, deliver_bytes
 from streamseg.sources.live.link import BLOCK_S, Link
 from streamseg.sources.live.news import Timing
+
+_STDIN = Path("/dev/stdin")
 
 
 def replay(link: Link) -> None:
@@ -25,5 +30,13 @@ def replay(link: Link) -> None:
 
 def read_stdin(link: Link) -> None:
     link.open(Timing.PIPED, link.spec.stall_s)
-    with io.FileIO(0, closefd=False) as stdin:
-        read_bytes(link, stdin.read)
+    if not link.spec.raw and _STDIN.is_file():  # MP4 can be read only where FFmpeg can seek.
+        link.deliver(read_file(_STDIN, track=link.spec.track, channel=link.spec.channel))
+        return
+    chunks = iter(partial(os.read, 0, CHUNK_BYTES), b"")
+    try:
+        deliver_bytes(link, [chunks], link.spec.track)
+    except av.InvalidDataError:
+        raise InputError(
+            "it is empty, or not audio in a known format; for raw PCM give --rate and --channels"
+        ) from None

@@ -60,6 +60,8 @@ class SourceSpec:
         kind = self.kind
         if not self.url or re.search(r"[\x00-\x1f]", self.url):
             raise UsageError("the url is empty or holds a control character")
+        if kind is Kind.FILE and self.url.lower().endswith((".pls", ".m3u")):
+            raise UsageError("a local file is not followed onto the network: give the link to it, or the URL in it")
         if not self.speed > 0:
             raise UsageError("the speed must be above 0")
         if not 0 <= self.delay_s <= MAX_DELAY_S:

@@ -14,7 +14,6 @@ import time
 from contextlib import suppress
 
 from streamseg.sources.live.link import Link
-from streamseg.sources.live.news import Down
 from streamseg.sources.live.pool import SEND_INTERVAL_S, Batch, Order
 from streamseg.sources.live.reader import follow
 
@@ -41,8 +40,8 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
                 if overdue_s > HUNG_S:
                     signal.pthread_kill(thread.ident, signal.SIGABRT)
                 if reported.get(key) != link.deadline:
-                    reported[key], outage = link.deadline, link.stalled()
-                    link.ring.put(Down(outage.reason, str(outage), now))
+                    reported[key] = link.deadline
+                    link.report(link.stalled())
             if items := link.ring.drain():
                 news[key] = items
             if link.stop.is_set() and not thread.is_alive():

@@ -1,0 +1,53 @@
+"""RTSP, RTP and MPEG-TS over UDP, which FFmpeg receives itself."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from streamseg.sources.decode import decode_packets, open_container
+from streamseg.sources.file import blaming
+from streamseg.sources.live.demux import QUICK_START, audio_track, deliver_pieces
+from streamseg.sources.live.link import Link
+from streamseg.sources.live.news import Outage, Reason, Timing
+
+_OPTIONS = {"rtsp_flags": "prefer_tcp", "overrun_nonfatal": "1", "protocol_whitelist": "rtsp,rtp,udp,tcp"}
+
+
+def read_packets(link: Link) -> None:
+    try:
+        with _open(link) as container:
+            link.time_left()
+            stream = audio_track(container, link.spec.track)
+            link.open(Timing.LIVE)
+            deliver_pieces(link, decode_packets(stream, _watched(link, container, stream)))
+    except av.FFmpegError as error:
+        link.time_left()  # FFmpeg has many names for its time-out.
+        if isinstance(error, av.InvalidDataError) and link.spec.url.startswith("rtp:"):
+            raise Outage(Reason.UNREADABLE, "RTP with a dynamic payload type needs its .sdp file") from None
+        raise
+    link.time_left()
+    raise Outage(Reason.DISCONNECTED, "the stream has ended")
+
+
+def _open(link: Link) -> InputContainer:
+    scheme, separator, rest = link.spec.url.partition("://")
+    url, format_name, options = f"{scheme.lower()}://{rest}", None, QUICK_START | _OPTIONS
+    if not separator:
+        with blaming(path := Path(link.spec.url)):
+            path.stat()
+        url, format_name, options = f"file:{path}", "sdp", options | {"protocol_whitelist": "file,rtp,udp"}
+    return open_container(url, format=format_name, container_options=options, timeout=(link.stall_s, link.stall_s))
+
+
+def _watched(link: Link, container: InputContainer, stream: av.AudioStream) -> Iterator["av.Packet[Any]"]:
+    """FFmpeg's time-out starts again with every packet, so video alone would keep a source alive for ever."""
+    for packet in container.demux():
+        if packet.size:
+            link.data_at = time.monotonic()
+            link.time_left()
+        if packet.stream.index == stream.index:
+            yield packet
