@@ -12,7 +12,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections import Counter
@@ -23,6 +22,7 @@ from itertools import count
 from typing import NamedTuple
 
 from streamseg.sources.live.news import Down, Ended, News, Reason
+from streamseg.sources.live.scratch import scratch_file
 from streamseg.sources.live.spec import Kind, SourceSpec
 
 SEND_INTERVAL_S = 0.05
@@ -147,7 +147,7 @@ def _report(member: Member, detail: str) -> None:
 
 class _Worker:
     def __init__(self) -> None:
-        self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._crash_log = scratch_file()
         self._channel, theirs = socket.socketpair()
         with theirs:
             descriptors = theirs.fileno(), self._crash_log.fileno()
