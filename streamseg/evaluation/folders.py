@@ -92,6 +92,8 @@ def class_folders(folder: Path, audio: Sequence[Path], warn: Warn) -> dict[Path,
             f"{folder}: found no labels; put a label file such as {loose[0].stem}.txt beside each audio file, "
             "or sort the audio into one folder for each class"
         )
+    for other in sorted(set(folder.glob("[!.]*/")) - set(classes)):
+        warn(f"{other}: left out, since it has no audio")
     if loose:
         warn(f"{folder}: left out {len(loose)} audio file(s) that are in no class's folder")
     return dict(classes)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from streamseg.evaluation.tally import GAP, NEAR_BOUNDARY_S, Scores
+from streamseg.text import printable
 
 
 def percent(share: float | None) -> str:
@@ -11,7 +12,7 @@ def percent(share: float | None) -> str:
 
 def table(rows: Iterable[Sequence[str]]) -> str:
     """The first column to the left and the others to the right, never wrapped or cut."""
-    cells = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
 

@@ -1,13 +1,14 @@
 """Compares timelines with true labels, hop by hop and with no collar."""
 
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from streamseg.api import label_blocks
 from streamseg.evaluation.folders import UNLABELLED, Labelled
-from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, SILENCE_DBFS, Floats, Ints
+from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, SILENCE_DBFS, Bools, Floats, Ints
 from streamseg.model import Model
 from streamseg.sources.file import read_file
 from streamseg.timeline.labels import SILENCE, WITH_MUSIC, WITH_SPEECH
@@ -100,12 +101,18 @@ class Tally:
         return _share(2 * true[:, places].sum(), true.sum() + found.sum())
 
 
-def evaluate(model: Model, recordings: Iterable[Labelled], silence_dbfs: float = SILENCE_DBFS) -> Scores:
-    """Label each recording as `segment` does, and score the result."""
+def evaluate(
+    model: Model, recordings: Sequence[Labelled], silence_dbfs: float = SILENCE_DBFS, masks: Sequence[Bools] = ()
+) -> Scores:
+    """Label each recording as `segment` does, and score all of it, or only the hops of its mask."""
     tally = Tally(model.classes)
-    for recording in recordings:
-        found, confidence = tally.to_hops(label_blocks(read_file(recording.audio), model, silence_dbfs))
-        tally.add(recording.truth(tally.labels, len(found)), found, confidence)
+    for recording, mask in zip_longest(recordings, masks):
+        if mask is None or mask.any():
+            found, confidence = tally.to_hops(label_blocks(read_file(recording.audio), model, silence_dbfs))
+            truth = recording.truth(tally.labels, len(found))
+            if recording.origin.is_dir():  # A folder names a clip's sound, and says nothing of its padding.
+                truth[(found == tally.labels.index(SILENCE)) & (truth != found)] = UNLABELLED
+            tally.add(truth if mask is None else np.where(mask[: len(truth)], truth, UNLABELLED), found, confidence)
     return tally.scores()
 
 

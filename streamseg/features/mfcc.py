@@ -10,8 +10,8 @@ from streamseg.grid import FRAMES_PER_HOP, Floats
 MEL_BANDS = 40
 MFCCS = 20
 
-_FILTERS = mel_filters(MEL_BANDS, 20, 7600)
-_BASIS = cepstral_basis(MEL_BANDS, MFCCS)
+FILTERS = mel_filters(MEL_BANDS, 20, 7600)
+BASIS = cepstral_basis(MEL_BANDS, MFCCS)
 _SLOPE = np.arange(-2, 3) / 10  # The least-squares line through five frames.
 _TAPS = np.stack((np.arange(9) == 4, np.pad(_SLOPE, 2), np.convolve(_SLOPE, _SLOPE)), axis=1).astype(np.float32)
 _STATE: Shapes = {**FRAME_STATE, "mfccs": (len(_TAPS) - 1, MFCCS)}
@@ -27,7 +27,7 @@ class MfccFeatures:
     state_shapes = _STATE
 
     def __call__(self, samples: Floats, state: State) -> Floats:
-        mfccs = with_history(log_bands(power_spectra(samples, state), _FILTERS) @ _BASIS, state, "mfccs")
+        mfccs = with_history(log_bands(power_spectra(samples, state), FILTERS) @ BASIS, state, "mfccs")
         return (sliding_window_view(mfccs, len(_TAPS), axis=1) @ _TAPS).reshape(len(samples), -1, self.width)
 
     def arrays(self) -> Arrays:

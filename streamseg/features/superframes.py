@@ -22,19 +22,17 @@ _WINDOW = np.hamming(2 * STEP_SAMPLES).astype(np.float32)
 _STATE: Shapes = {"short_frames": (STEP_SAMPLES,)}
 
 
-def random_projection(seed: int) -> Floats:
-    """A Gaussian matrix that about keeps distances. The model stores it, since numpy's generators may change."""
-    matrix = np.random.default_rng(seed).standard_normal((_JOINED_WIDTH, COMPRESSED_WIDTH))
-    return np.asarray(matrix / np.sqrt(COMPRESSED_WIDTH), np.float32)
-
-
 class SuperFrames:
     kind = "csf"
     frames = HOP_SAMPLES // (NEIGHBOURS * STEP_SAMPLES)
     lookahead_hops = 0
     state_shapes = _STATE
 
-    def __init__(self, projection: Floats) -> None:
+    def __init__(self, projection: Floats | None = None) -> None:
+        """A model stores its `projection`, since numpy's generators may change."""
+        if projection is None:
+            gaussian = np.random.default_rng(0).standard_normal((_JOINED_WIDTH, COMPRESSED_WIDTH))
+            projection = np.asarray(gaussian / np.sqrt(COMPRESSED_WIDTH), np.float32)
         self._projection = projection
         self.width = self.frames * projection.shape[1]
 

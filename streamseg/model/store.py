@@ -19,6 +19,7 @@ from streamseg.features.learned import LearnedFeatures
 from streamseg.features.mfcc import MfccFeatures
 from streamseg.features.stage import Arrays, FeatureSet, extract
 from streamseg.features.superframes import SuperFrames
+from streamseg.features.texture import TextureFeatures
 from streamseg.files import replacing
 from streamseg.grid import HOP_SAMPLES
 from streamseg.model.model import Model
@@ -27,14 +28,18 @@ FORMAT = 1
 DEFAULT_MODEL = "bdasvm"
 MAX_MODEL_BYTES = 1 << 30
 
+_SIGNATURE, _SIGNATURE_REACH = b'"streamseg_model"', 100
+"""The header comes first and is not compressed, so even a file that was cut short shows what it was."""
+
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED_FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 
-_FEATURE_SETS: dict[str, Callable[..., FeatureSet]] = {
+FEATURE_SETS: dict[str, Callable[..., FeatureSet]] = {
     "classic": ClassicFeatures,
     "learned": LearnedFeatures,
     "mfcc": MfccFeatures,
     "csf": SuperFrames,
+    "texture": TextureFeatures,
 }
 _BACKENDS: dict[str, Callable[..., Backend]] = {"bdasvm": Bdasvm, "ape": Ape}
 
@@ -44,6 +49,9 @@ def load_model(name: str | PathLike[str] = DEFAULT_MODEL) -> Model:
     shipped = {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.model"))}
     path = shipped.get(name, Path(name)) if isinstance(name, str) else Path(name)
     try:
+        with path.open("rb") as file:
+            if _SIGNATURE not in file.read(_SIGNATURE_REACH) and not zipfile.is_zipfile(file):
+                raise ModelError(f"{path}: not a streamseg model")
         with zipfile.ZipFile(path) as archive:
             return _read(archive, path)
     except FileNotFoundError:
@@ -53,7 +61,8 @@ def load_model(name: str | PathLike[str] = DEFAULT_MODEL) -> Model:
     except ModelError:
         raise
     except Exception as error:  # zipfile, zlib, numpy and onnxruntime each raise their own kinds.
-        raise ModelError(f"{path}: damaged, or not a streamseg model ({str(error).partition(chr(10))[0]})") from None
+        cause = str(error).partition("\n")[0]
+        raise ModelError(f"{path}: damaged ({cause})") from None
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -79,10 +88,12 @@ def save_model(model: Model, path: Path) -> None:
 def _read(archive: zipfile.ZipFile, path: Path) -> Model:
     if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
         raise ModelError(f"{path}: unpacks to more than the limit of {MAX_MODEL_BYTES >> 30} GiB")
-    header = json.loads(archive.read("model.json"))
+    header = json.loads(archive.read("model.json")) if "model.json" in archive.namelist() else {}
+    if "streamseg_model" not in header:
+        raise ModelError(f"{path}: not a streamseg model")
     if (
         header["streamseg_model"] > FORMAT
-        or header["features"] not in _FEATURE_SETS
+        or header["features"] not in FEATURE_SETS
         or header["backend"] not in _BACKENDS
     ):
         raise ModelError(f"{path}: made by a newer release of streamseg; upgrade to use it")
@@ -92,7 +103,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
     model = Model(
         name=header["name"],
         classes=tuple(header["classes"]),
-        features=_FEATURE_SETS[header["features"]](**_arrays(archive, "features")),
+        features=FEATURE_SETS[header["features"]](**_arrays(archive, "features")),
         backend=_BACKENDS[header["backend"]](**_arrays(archive, "backend")),
         switch_penalty=float(header["switch_penalty"]),
         confidence_curve=(tuple(probabilities), tuple(shares)),
@@ -109,6 +120,10 @@ def _arrays(archive: zipfile.ZipFile, part: str) -> Arrays:
 
 def _try_out(model: Model) -> None:
     """Make parts that do not fit each other fail now, with the file's name, and not in the middle of a run."""
+    if not all(isinstance(name, str) for name in (model.name, *model.classes)):
+        raise ValueError("a name in it is not text")
+    if not (0 <= model.switch_penalty < np.inf and 0 <= np.interp(0.5, *model.confidence_curve) <= 1):
+        raise ValueError("its switch penalty or confidence curve is out of range")
     vectors = extract(model.features, np.zeros((1, HOP_SAMPLES), np.float32))[0]
     probabilities = model.backend.probabilities(model.backend.encode(vectors))
     if probabilities.shape != (1, len(model.classes)) or not np.isfinite(probabilities).all():

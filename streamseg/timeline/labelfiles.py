@@ -27,6 +27,8 @@ _COLUMNS = {
 _UNITS_S = {"ms": 1e-3, "msec": 1e-3, "milliseconds": 1e-3, "min": 60.0, "minutes": 60.0}
 _FILLERS = {"time", "s", "sec", "secs", "seconds", "h", "hh", "m", "mm", "ss", "mmm", *_UNITS_S}
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?([.,]?\d[\d.,' \xa0\u202f]*(?:e[-+]?\d+)?)\s*(?:s|secs?|seconds)?", re.I)
+_REMARK = re.compile(r"\\|#(?![A-Z/0]+[!?]|N/A)")
+"""Audacity's line for a label's frequency range, or a comment. A spreadsheet's #VALUE! is neither."""
 _NO_LABEL = re.compile(r"(gap(\W.*)?)?", re.I)
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
@@ -57,7 +59,7 @@ def read_labels(path: Path, names: Sequence[str]) -> list[Label]:
     if "\0" in text.rstrip("\0"):
         raise InputError(f"{path}: not UTF-8 text; save it as CSV or text in UTF-8")
     lines = text.split("\n")
-    found = _from_timeline(lines, path) if text.lstrip().startswith("{") else _from_table(lines, path)
+    found = _from_timeline(lines, path) if text.lstrip().startswith("{") else _from_table(lines, names, path)
     labels = []
     for label in found:
         if label.end < label.start:
@@ -98,13 +100,12 @@ def _from_timeline(lines: list[str], path: Path) -> list[Label]:
     return [Label(span["start"], span["end"], span["label"], str(path)) for span in spans]
 
 
-def _from_table(lines: list[str], path: Path) -> Iterator[Label]:
-    layout = _find_layout(lines, path)
+def _from_table(lines: list[str], names: Sequence[str], path: Path) -> Iterator[Label]:
+    layout = _find_layout(lines, names, path)
     rows = []
     for number, line in enumerate(lines[layout.title_lines :], layout.title_lines + 1):
         cells = _cells(line, layout.separator)
-        # Audacity puts a label's frequency range on a line of its own, after a backslash.
-        if any(cells) and not cells[0].startswith(("#", "\\")) and not _read_header(cells, layout.separator, 0):
+        if any(cells) and not _REMARK.match(cells[0]) and not _read_header(cells, layout.separator, 0):
             cells += [""] * (max(layout.start, layout.end, layout.label) + 1 - len(cells))
             name = " ".join(cells[2:]) if layout[2:5] == (0, 1, 2) and layout.separator == " " else cells[layout.label]
             rows.append((f"{path}, line {number}", cells[layout.start], cells[layout.end], name))
@@ -117,9 +118,9 @@ def _from_table(lines: list[str], path: Path) -> Iterator[Label]:
         yield Label(start, end, name, place)
 
 
-def _find_layout(lines: list[str], path: Path) -> _Layout:
+def _find_layout(lines: list[str], names: Sequence[str], path: Path) -> _Layout:
     """From the first line that is a header or a label. What stands above it is a title."""
-    filled = (index for index, line in enumerate(lines) if line.strip(_SEPARATORS) and not line.startswith("#"))
+    filled = (index for index, line in enumerate(lines) if line.strip(_SEPARATORS) and not _REMARK.match(line))
     for _, index in zip(range(_TITLE_LINES), filled, strict=False):
         for separator in _SEPARATORS:
             cells = _cells(lines[index], separator)
@@ -132,7 +133,8 @@ def _find_layout(lines: list[str], path: Path) -> _Layout:
                 if len(times) > 2 and words and times[2] < words[0]:
                     raise InputError(f"{path}, line {index + 1}: add a header that names the start, end and label")
                 return _Layout(separator, index, times[0], times[1], times[1] + 1)
-        if re.match(r"\W*\d[\d.,:]*[\t;,|]", lines[index]):
+        *before, last = re.split("[\t;,|]", lines[index].strip(_SEPARATORS))
+        if before and _plain(last) in map(_plain, names):  # No title, but a label with a slip in its times.
             raise InputError(f"{path}, line {index + 1}: expected a start, an end and a label")
     raise InputError(f"{path}: no labelled spans; each line needs a start, an end and a label")
 

@@ -25,9 +25,15 @@ def huber(distances: Doubles, epsilon: float) -> Doubles:
 
 
 def find_archetypes(
-    rows: Floats, count: int, rng: np.random.Generator, *, epsilon: float | None = None, rounds: int = 15
+    rows: Floats,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    epsilon: float | None = None,
+    rounds: int = 15,
+    tolerance: float = 1e-3,
 ) -> Archetypes:
-    """At most `count` archetypes of `rows`. It stops early once a round gains under 0.1%."""
+    """At most `count` archetypes of `rows`. It stops once a round gains less than `tolerance` of the loss."""
     data = rows.astype(np.float64)
     if epsilon is None:
         epsilon = EPSILON_SHARE * float(np.median(np.linalg.norm(data - np.median(data, axis=0), axis=1))) or 1.0
@@ -42,7 +48,7 @@ def find_archetypes(
         residuals = data - codes @ vectors
         distances = np.linalg.norm(residuals, axis=1)
         losses.append(float(huber(distances, epsilon).mean()))
-        if len(losses) > rounds or (len(losses) > 1 and losses[-1] > 0.999 * losses[-2]):
+        if len(losses) > rounds or (len(losses) > 1 and losses[-1] > (1 - tolerance) * losses[-2]):
             return Archetypes(vectors, mixtures, losses)
 
         # With these weights, squared error touches the Huber loss from above: what lowers one lowers the other.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -12,35 +13,44 @@ from streamseg.grid import Floats, Ints
 from streamseg.training.archetypes import find_archetypes
 
 FRAMES_PER_CLASS = 2500
+VALUES_PER_CLASS = 400_000
+"""Wide frames are slower to code, so a class gets fewer of them."""
+SHRINKAGE = 0.3
+
+
+@dataclass(frozen=True)
+class Atoms:
+    """The counts are per class. A class with fewer frames than that gets fewer."""
+
+    archetypes: int = 24
+    prototypes: int = 8
+    locality: float = 0.5
+    whiten: bool = True
 
 
 def learn_dictionary(
-    frames: Floats,
-    classes: Ints,
-    *,
-    archetypes: int,
-    prototypes: int,
-    locality: float,
-    seed: int,
-    on_class: Callable[[], object] = lambda: None,
+    frames: Floats, classes: Ints, atoms: Atoms, *, seed: int, on_class: Callable[[], object] = lambda: None
 ) -> Dictionary:
-    """`archetypes` and `prototypes` count atoms per class. A class with fewer frames than that gets fewer."""
     rng = np.random.default_rng(seed)
-    present = np.unique(classes)
-    by_class = [frames[rng.permutation(np.flatnonzero(classes == c))[:FRAMES_PER_CLASS]] for c in present]
-    whitening = _whitening(by_class)
+    present, most = np.unique(classes), min(FRAMES_PER_CLASS, VALUES_PER_CLASS // frames.shape[1])
+    by_class = [frames[rng.permutation(np.flatnonzero(classes == c))[:most]] for c in present]
+    whitening = _whitening(by_class) if atoms.whiten else np.eye(frames.shape[1], dtype=np.float32)
     parts = []
     for rows in (rows @ whitening for rows in by_class):
-        extremes = find_archetypes(rows, archetypes, rng).vectors if archetypes else rows[:0]
-        parts.append(np.vstack((extremes, _find_prototypes(rows, prototypes, seed)), dtype=np.float32))
+        archetypes = find_archetypes(rows, atoms.archetypes, rng).vectors if atoms.archetypes else rows[:0]
+        parts.append(np.vstack((archetypes, _find_prototypes(rows, atoms.prototypes, seed)), dtype=np.float32))
         on_class()
     owners = np.repeat(present, [len(part) for part in parts]).astype(np.int32)
-    return Dictionary(whitening, np.vstack(parts), owners, np.array(locality, np.float32))
+    return Dictionary(whitening, np.vstack(parts), owners, np.array(atoms.locality, np.float32))
 
 
 def _whitening(by_class: list[Floats]) -> Floats:
-    spread = np.vstack(by_class).std(axis=0)
-    return np.diag(1 / np.maximum(spread, 1e-3 * spread.max() or 1)).astype(np.float32)
+    """Shrinks the directions in which frames vary within a class, so that distance tells classes apart."""
+    spread = np.vstack(by_class).std(axis=0, dtype=np.float64)
+    spread = np.maximum(spread, 1e-4 * spread.max() or 1)
+    deviations = ((rows - rows.mean(axis=0)) / spread for rows in by_class)
+    variances, axes = np.linalg.eigh(sum(part.T @ part / len(part) for part in deviations) / len(by_class))
+    return np.asarray(axes / np.sqrt(variances + SHRINKAGE * variances.mean() + 1e-6) / spread[:, None], np.float32)
 
 
 def _find_prototypes(rows: Floats, count: int, seed: int) -> Floats:

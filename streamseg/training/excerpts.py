@@ -2,17 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from streamseg.training.rows import UNLABELLED, Recording
+from streamseg.grid import Bools
+from streamseg.training.rows import UNLABELLED, Recording, Rows
+
+HELD_OUT_SHARE = 0.25
+
+
+def excerpt(recording: Recording, hops: slice | Bools) -> Recording:
+    return Recording(recording.vectors[hops], recording.audible[hops], recording.classes[hops], recording.group)
 
 
 def cut(recording: Recording, hops: int) -> list[Recording]:
     """Pieces of equal length, near `hops`. Those without a label are left out."""
     count = max(1, round(len(recording.classes) / hops))
-    parts = (np.array_split(array, count) for array in (recording.vectors, recording.audible, recording.classes))
-    pieces = (Recording(*arrays, recording.group) for arrays in zip(*parts, strict=True))  # type: ignore[call-arg]
+    edges = np.arange(count + 1) * len(recording.classes) // count
+    pieces = (excerpt(recording, slice(*ends)) for ends in pairwise(edges))
     return [piece for piece in pieces if (piece.classes != UNLABELLED).any()]
 
 
@@ -32,3 +40,12 @@ def pick_excerpts(
             taken.update(piece.classes.tolist())
             picked.append(piece)
     return picked
+
+
+def split_groups(
+    recordings: Sequence[Recording], share: float, rng: np.random.Generator
+) -> tuple[list[Recording], list[Recording]]:
+    """About `share` of each class's groups, and the rest."""
+    classes, groups = np.array([(main_class(one), one.group) for one in recordings]).T
+    chosen = set(Rows(np.zeros((len(groups), 0), np.float32), classes, groups).split(share, rng)[0].recordings.tolist())
+    return [one for one in recordings if one.group in chosen], [one for one in recordings if one.group not in chosen]

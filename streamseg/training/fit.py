@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamseg.backends import Backend
-from streamseg.training.ape import fit_ape
+from streamseg.training.ape import FOR_BROADCAST, fit_ape
 from streamseg.training.bdasvm import fit_bdasvm
 from streamseg.training.rows import Recording, Rows
 
@@ -22,6 +22,6 @@ def fit_backend(
 ) -> Backend:
     """`kind` is `bdasvm` or `ape`. Only SVM margins need the `calibration` recordings: a forest votes."""
     if kind == "ape":
-        return fit_ape(train, seed=seed, on_step=on_step)
+        return fit_ape(train, FOR_BROADCAST, seed=seed, on_class=on_step)
     held_out = Rows.from_recordings(calibration).sample(_CALIBRATION_ROWS_PER_CLASS, np.random.default_rng(seed))
     return fit_bdasvm(Rows.from_recordings(train), held_out, seed=seed, on_decision=on_step)

@@ -7,12 +7,18 @@ from streamseg.backends.forest import Forest
 from streamseg.grid import Floats, Ints
 
 TREES = 100
+MAX_LEAVES = 1024
 
 
 def fit_forest(rows: Floats, classes: Ints, *, max_depth: int, min_leaf_rows: int, seed: int) -> Forest:
     """A forest for which all classes are equally common."""
     fitted = RandomForestClassifier(
-        TREES, max_depth=max_depth, min_samples_leaf=min_leaf_rows, class_weight="balanced", random_state=seed
+        TREES,
+        max_depth=max_depth,
+        max_leaf_nodes=MAX_LEAVES,
+        min_samples_leaf=min_leaf_rows,
+        class_weight="balanced",
+        random_state=seed,
     )
     return to_arrays(fitted.fit(rows, classes))
 

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamseg.cli.options import ModelOption, SilenceOption, complain
+from streamseg.errors import InputError
+
+
+def classify(
+    inputs: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, or folders of them.")],
+    model: ModelOption = "bdasvm",
+    silence_dbfs: SilenceOption = -60.0,
+) -> None:
+    """Give each whole file one label, as a line of JSON."""
+    from streamseg import clips
+    from streamseg.batch.plan import find_inputs
+    from streamseg.model import load_model
+    from streamseg.timeline.records import to_line
+
+    loaded = load_model(model)
+    failures = []
+
+    def fail(error: InputError) -> None:
+        failures.append(error)
+        complain(error)
+
+    for path, _ in find_inputs(inputs, fail):
+        try:
+            label, confidence = clips.classify(path, loaded, silence_dbfs)
+        except InputError as error:
+            fail(error)
+        else:
+            print(to_line({"file": str(path), "label": label, "confidence": round(confidence, 3)}), end="", flush=True)
+    raise typer.Exit(bool(failures))

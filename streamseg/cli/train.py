@@ -1,0 +1,67 @@
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamseg.cli.options import SilenceOption, complain
+from streamseg.errors import UsageError, needs_extra
+
+
+class BackendName(StrEnum):
+    BDASVM = "bdasvm"
+    APE = "ape"
+
+
+class FeaturesName(StrEnum):
+    LEARNED = "learned"
+    CLASSIC = "classic"
+    TEXTURE = "texture"
+    MFCC = "mfcc"
+    CSF = "csf"
+
+
+def train(
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA", help="Audio with a label file beside each, one folder for each class, or a stem manifest."
+        ),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    backend: Annotated[
+        BackendName | None, typer.Option(help="By default ape for class folders, and otherwise bdasvm.")
+    ] = None,
+    features: Annotated[
+        FeaturesName | None, typer.Option(help="By default texture for class folders, and otherwise learned.")
+    ] = None,
+    hours: Annotated[float, typer.Option(min=0.05, max=100, help="How much audio to mix from a stem manifest.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed and data give the same model.")] = 0,
+    silence_dbfs: SilenceOption = -60.0,
+) -> None:
+    """Train a model on your own audio, and score it on parts that were held out."""
+    from streamseg.model import save_model
+
+    _check_output(output)
+    with needs_extra("train"):
+        from streamseg.training.job import Job
+
+        job = Job(output.stem, backend and backend.value, features and features.value, seed, silence_dbfs, complain)
+        model, report = job.run(data, hours)
+    save_model(model, output)
+    print(f"{report}Wrote {output}")
+    raise typer.Exit(bool(job.failed))
+
+
+def _check_output(output: Path) -> None:
+    """Before minutes of work, not after them."""
+    import zipfile
+
+    if output.is_dir():
+        raise UsageError(f"{output}: is a folder; -o names the model file to write")
+    if output.is_file() and output.stat().st_size and output.suffix != ".model" and not zipfile.is_zipfile(output):
+        raise UsageError(f"{output}: exists and is not a model, so it will not be replaced")
+    folder = next(parent for parent in output.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"{output}: cannot write in {folder}")
