@@ -33,6 +33,15 @@ def convert(pieces: Iterable[Piece], *, channel: int | None, block_s: float) -> 
     yield from converter.flush()
 
 
+def convert_array(samples: NDArray[Any], sample_rate: int, *, channel: int | None, block_s: float) -> Iterator[Block]:
+    """A whole recording, a block at a time."""
+    converter = Converter(channel=channel)
+    step = max(1, int(block_s * sample_rate))
+    for at in range(0, len(samples), step):
+        yield from converter.push_array(samples[at : at + step], sample_rate)
+    yield from converter.flush()
+
+
 class Converter:
     """For one source, whose format may change on the way. `channel` counts from 1; None mixes them all.
 
@@ -60,14 +69,16 @@ class Converter:
 
     def push_array(self, samples: NDArray[Any], sample_rate: int) -> list[Block]:
         """Take `(samples,)` or `(samples, channels)`: floats with full scale at 1, or integers."""
+        if samples.ndim not in (1, 2):
+            raise InputError(f"samples must be (samples,) or (samples, channels), not of shape {samples.shape}")
         packed = _as_floats(samples if samples.ndim == 2 else samples[:, None])
         _check(sample_rate, packed.shape[1])
         if not len(packed):
             return []
-        if sample_rate == SAMPLE_RATE and packed.shape[1] == 1 and not self._channel and not self._resampler:
+        if sample_rate == SAMPLE_RATE and packed.shape[1] == 1 and self._channel is None and not self._resampler:
             return self._gather(packed.T.copy())  # The caller may use its array again.
         frame = av.AudioFrame.from_ndarray(packed.reshape(1, -1), "flt", f"{packed.shape[1]} channels")
-        frame.sample_rate = round(sample_rate)
+        frame.sample_rate = int(sample_rate)
         return self.push_frame(frame)
 
     def skip(self, seconds: float) -> list[Block]:

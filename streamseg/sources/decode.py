@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -11,7 +11,7 @@ from av.stream import Discard
 from streamseg.errors import InputError
 from streamseg.grid import Block
 from streamseg.sources.convert import convert
-from streamseg.sources.timing import ByteClock, Piece, StampClock, Timed, with_losses
+from streamseg.sources.timing import ByteClock, Packet, Piece, StampClock, Timed, with_losses
 
 LIVE_MAX_LOSS_S = 10.0
 """A live source that lost more has stalled, which its reader reports. So a longer jump is a restart."""
@@ -21,14 +21,15 @@ LIVE_MAX_FAILURES = 500
 
 _WITHOUT_TIMESTAMPS = frozenset({"aac", "ac3", "dts", "eac3", "loas", "mp3", "w64", "wav"})
 # Tags need not be UTF-8. PyAV 18 must be told so; 19 has no such argument.
-_LENIENT_TAGS = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
-Packets = Callable[[av.AudioStream], Iterable[av.Packet]]
+Packets = Callable[[av.AudioStream], Iterable[Packet]]
 
 
 def open_container(file: Any, **settings: Any) -> InputContainer:
     """`av.open` for reading."""
-    return cast(InputContainer, av.open(file, "r", **_LENIENT_TAGS | settings))
+    container: InputContainer = av.open(file, "r", **_LENIENT_TAGS, **settings)
+    return container
 
 
 def choose_track(container: InputContainer, track: int | None) -> av.AudioStream:
@@ -67,12 +68,12 @@ def decode(
     yield from convert(decode_packets(stream, (packets or container.demux)(stream)), channel=channel, block_s=block_s)
 
 
-def decode_packets(stream: av.AudioStream, packets: Iterable[av.Packet], path: Path | None = None) -> Iterator[Piece]:
+def decode_packets(stream: av.AudioStream, packets: Iterable[Packet], path: Path | None = None) -> Iterator[Piece]:
     """The frames as they were recorded, and the time lost between them. With no `path` the source is live."""
     return with_losses(_timed_frames(stream, packets, path), FILE_MAX_LOSS_S if path else LIVE_MAX_LOSS_S)
 
 
-def _timed_frames(stream: av.AudioStream, packets: Iterable[av.Packet], path: Path | None) -> Iterator[Timed]:
+def _timed_frames(stream: av.AudioStream, packets: Iterable[Packet], path: Path | None) -> Iterator[Timed]:
     bare = stream.container.format.name in _WITHOUT_TIMESTAMPS
     clock = ByteClock(stream, path) if bare else StampClock(stream)
     decoder = stream.codec_context
@@ -90,7 +91,7 @@ def _timed_frames(stream: av.AudioStream, packets: Iterable[av.Packet], path: Pa
                 if not path and failures > LIVE_MAX_FAILURES:
                     raise InputError("the audio cannot be decoded") from None
                 continue
-            if not frames and bare and stream.name.startswith("mp"):  # That decoder drops some junk in silence.
+            if not frames and bare and decoder.name.startswith("mp"):  # That decoder drops some junk in silence.
                 clock.fail(packet)
             for frame in frames:
                 if rate := frame.sample_rate:
@@ -100,6 +101,6 @@ def _timed_frames(stream: av.AudioStream, packets: Iterable[av.Packet], path: Pa
     except Exception:
         yield Timed(None, 0.0, clock.lead_s, failures > 0)
         raise
-    if failures and not begun:
+    if not begun and (failures or stream.duration or not decoder.sample_rate):  # Otherwise it is sound but empty.
         raise InputError("the audio cannot be decoded")
     yield Timed(None, 0.0, clock.lead_s, failures > 0)

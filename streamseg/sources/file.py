@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -11,28 +12,31 @@ from av.container import InputContainer
 
 from streamseg.errors import InputError
 from streamseg.grid import Audio, Block, Floats
+from streamseg.sources import ogg
 from streamseg.sources.convert import convert
-from streamseg.sources.decode import choose_track, decode_packets, keep_only, open_container
-from streamseg.sources.timing import Piece
+from streamseg.sources.decode import FILE_MAX_LOSS_S, choose_track, decode_packets, keep_only, open_container
+from streamseg.sources.timing import Packet, Piece
 
 FILE_BLOCK_S = 25.0
 
 _OPTIONS = {
     "protocol_whitelist": "file",
-    # An HLS playlist that is still open is read from its start, and not waited for.
+    # An HLS playlist that is still open is read from its start, as far as it has come.
     "live_start_index": "0",
-    "max_reload": "0",
+    "m3u8_hold_counters": "2",
+    "merge_pmt_versions": "1",  # Follow the audio of a transport stream when it moves to another PID.
 }
 # FFmpeg would search many large packets of PCM for a hidden DTS stream, for up to 0.2 s. One is enough.
 _WAV_OPTIONS = {"max_size": "32768", "max_probe_packets": "1"}
-_OGG_CHAIN_START = b"OggS\0\2" + bytes(8)
-_SCAN_BYTES = 1 << 20
 
 
 def read_file(
     path: Path, *, track: int | None = None, channel: int | None = None, block_s: float = FILE_BLOCK_S
 ) -> Iterator[Block]:
     """Raises `InputError`, with the path and the cause, if the file cannot be read."""
+    # Once glibc has seen a large block freed, it keeps smaller ones for reuse. Otherwise every block of audio is
+    # built in fresh pages from the kernel, which costs a fifth of all the time that labelling a file takes.
+    np.empty(30 << 20, np.uint8)
     with blaming(path):
         yield from convert(read_pieces(path, track), channel=channel, block_s=block_s)
 
@@ -48,7 +52,7 @@ def blaming(path: Path) -> Iterator[None]:
     """Turn a failure to read inside the block into an `InputError` that names the file."""
     try:
         yield
-    except av.InvalidDataError:
+    except (av.InvalidDataError, av.EOFError):
         raise InputError(f"{path}: not audio or video, or too damaged to open") from None
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -68,8 +72,15 @@ def read_pieces(path: Path, track: int | None) -> Iterator[Piece]:
             stream = choose_track(container, track)
             keep_only(stream)
             demuxer = _Demuxer(container, stream, size)
-            yield from decode_packets(stream, demuxer, path)
-            start = _next_chain(path, max(start, demuxer.position)) if demuxer.chain_ended else None
+            packets = iter(demuxer)
+            if size and container.format.name == "ogg" and len(container.streams) == 1:
+                packets = ogg.retimed(packets)
+                first = next(packets)
+                if 0 < (lost_s := ogg.lost_at_start_s(path, start, first)) < FILE_MAX_LOSS_S:
+                    yield lost_s
+                packets = chain([first], packets)
+            yield from decode_packets(stream, packets, path)
+            start = None if demuxer.chain_end is None else ogg.next_chain(path, max(start, demuxer.chain_end))
 
 
 def _open(path: Path, start: int, size: int | None) -> InputContainer:
@@ -86,11 +97,10 @@ class _Demuxer:
 
     def __init__(self, container: InputContainer, stream: av.AudioStream, size: int | None) -> None:
         self._container, self._stream, self._size = container, stream, size
-        self.position = 0
-        self.chain_ended = False
-        """Whether it stopped at an Ogg chain with another codec, rate or layout, which FFmpeg cannot follow."""
+        self.chain_end: int | None = None
+        """Where it stopped, if an Ogg chain with another codec, rate or layout follows: FFmpeg cannot go on to it."""
 
-    def __iter__(self) -> Iterator[av.Packet]:
+    def __iter__(self) -> Iterator[Packet]:
         packet = None
         for _ in range(100 + (self._size or 0) // 4096):  # Enough to get through any file, should a demuxer stick.
             try:
@@ -99,19 +109,9 @@ class _Demuxer:
             except (av.InvalidDataError, av.BlockingIOError):
                 continue
             except av.FFmpegError:
-                if self._container.format.name != "ogg" or not self._size:
+                if self._container.format.name != "ogg" or not self._size or packet is None:
                     raise
-                self.position, self.chain_ended = (packet.pos or 0) if packet else 0, True
-            return
+                self.chain_end = packet.pos or 0
+            break
         if packet is None:
             raise InputError("the audio cannot be decoded")
-
-
-def _next_chain(path: Path, position: int) -> int:
-    with path.open("rb") as file:
-        file.seek(at := position + 1)
-        while len(data := file.read(_SCAN_BYTES)) >= len(_OGG_CHAIN_START):
-            if (found := data.find(_OGG_CHAIN_START)) >= 0:
-                return at + found
-            file.seek(at := at + len(data) - len(_OGG_CHAIN_START) + 1)
-    raise InputError(f"the Ogg stream cannot be followed after byte {position}")

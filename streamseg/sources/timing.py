@@ -7,10 +7,11 @@ up is lost time. One that falls is a restart, such as a new Ogg chain or a wrapp
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import av
 
+Packet: TypeAlias = "av.Packet[av.AudioStream]"
 Piece = av.AudioFrame | float
 """Decoded audio, or seconds that were lost."""
 
@@ -42,13 +43,13 @@ class StampClock:
         self._decoded_s = 0.0
         self.lead_s = 0.0
 
-    def start(self, packet: av.Packet) -> None:
+    def start(self, packet: Packet) -> None:
         self.lead_s = (packet.pts or 0) * self._tick_s
 
-    def fail(self, packet: av.Packet) -> None:
+    def fail(self, packet: Packet) -> None:
         self.lead_s += (packet.duration or 0) * self._tick_s
 
-    def advance(self, packet: av.Packet, frame: av.AudioFrame, duration_s: float) -> float:
+    def advance(self, packet: Packet, frame: av.AudioFrame, duration_s: float) -> float:
         if (pts := frame.pts) is not None:
             self.lead_s = pts * self._tick_s - self._decoded_s
         self._decoded_s += duration_s
@@ -65,19 +66,19 @@ class ByteClock:
         self._mpeg = stream.codec_context.name.startswith("mp")
         self._path = path if stream.container.format.name == "aac" else None
         self._end: int | None = None
-        self._packet: av.Packet | None = None
+        self._packet: object = None
         self._bytes, self._seconds = 0.0, 0.0
         self._tag_frames = 0
         self.lead_s = 0.0
 
-    def start(self, packet: av.Packet) -> None:
+    def start(self, packet: Packet) -> None:
         pass
 
-    def fail(self, packet: av.Packet) -> None:
+    def fail(self, packet: Packet) -> None:
         self._follow(packet)
         self._lose(packet.size, bytes(packet))
 
-    def advance(self, packet: av.Packet, frame: av.AudioFrame, duration_s: float) -> float:
+    def advance(self, packet: Packet, frame: av.AudioFrame, duration_s: float) -> float:
         if packet is not self._packet:
             self._packet, size = packet, packet.size
             if self._path:
@@ -93,7 +94,7 @@ class ByteClock:
             self._bytes, self._seconds = self._bytes / 2, self._seconds / 2
         return self.lead_s
 
-    def _follow(self, packet: av.Packet) -> None:
+    def _follow(self, packet: Packet) -> None:
         """The ADTS demuxer skips what is not a frame without a word. Only the positions in the file show it."""
         if self._path and packet.pos is not None:
             if self._end is not None and packet.pos > self._end:
