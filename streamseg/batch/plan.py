@@ -11,7 +11,7 @@ from streamseg.errors import InputError
 MEDIA_SUFFIXES = frozenset(
     """.3g2 .3gp .aac .ac3 .adts .aif .aifc .aiff .alac .amr .ape .asf .au .avi .awb .bwf .caf .dff .dsf .dts .dv .eac3
     .ec3 .f4a .f4v .flac .flv .gsm .latm .loas .m2a .m2t .m2ts .m4a .m4b .m4r .m4v .mka .mkv .mlp .mov .mp1 .mp2 .mp3
-    .mp4 .mpa .mpc .mpeg .mpg .mpga .mts .mus .mxf .nist .nut .oga .ogg .ogv .oma .opus .ra .rf64 .rm .s48 .shn .snd
+    .mp4 .mpa .mpc .mpeg .mpg .mpga .mts .mxf .nist .nut .oga .ogg .ogv .oma .opus .ra .rf64 .rm .s48 .shn .snd
     .sph .spx .tak .thd .trp .ts .tta .vob .voc .w64 .wav .wave .weba .webm .wma .wmv .wtv .wv""".split()  # noqa: SIM905
 )
 """What is taken from a folder. A file that is named as an input may have any name."""
@@ -69,7 +69,7 @@ def _namesakes(paths: Iterable[Path]) -> list[list[int]]:
 
 
 def _walk(folder: Path, on_error: Callable[[InputError], None], above: tuple[Path, ...]) -> Iterator[Path]:
-    """Links are followed, except into a loop. Hidden names, such as macOS's `._x.wav`, are left out."""
+    """Links are followed, except into a loop. Hidden names, such as macOS's `._x.wav`, are left out, as are pipes."""
     try:
         if (real := folder.resolve()) in above:
             return
@@ -83,7 +83,7 @@ def _walk(folder: Path, on_error: Callable[[InputError], None], above: tuple[Pat
             continue
         if os.path.isdir(path):  # noqa: PTH112
             yield from _walk(path, on_error, (*above, real))
-        elif path.suffix.lower() in MEDIA_SUFFIXES:
+        elif path.suffix.lower() in MEDIA_SUFFIXES and (entry.is_file(follow_symlinks=False) or entry.is_symlink()):
             yield path
 
 

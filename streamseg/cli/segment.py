@@ -1,47 +1,91 @@
+import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption, complain
+from streamseg.errors import UsageError
 
 
 def segment(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...")],
-    output: Annotated[Path | None, typer.Option("--output", "-o")] = None,
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", readable=False)],
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="PATH", help="A file, or for several inputs a folder.")
+    ] = None,
+    format_name: Annotated[
+        str | None, typer.Option("--format", metavar="F", help="jsonl, audacity, csv, ina, rttm, textgrid or vtt.")
+    ] = None,
     model: ModelOption = "bdasvm",
-    jobs: int = 1,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Files at once.  [default: one for each core]")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     channel: ChannelOption = None,
     track: TrackOption = None,
     silence_dbfs: SilenceOption = -60.0,
+    start_time: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When the recording began, as in 2026-03-01T06:00:00.")
+    ] = None,
+    time_pattern: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="Read that time from each name, as in %Y%m%d-%H%M%S.")
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The zone of those times.  [default: this machine's]")
+    ] = None,
 ) -> None:
-    """Label files or folders as fast as possible."""
-    from streamseg.api import label_blocks
-    from streamseg.batch.plan import find_inputs, output_names
-    from streamseg.errors import InputError
-    from streamseg.files import replacing
-    from streamseg.model import load_model
-    from streamseg.sources.file import read_file
-    from streamseg.timeline.records import Gap, end_record, start_record, to_line
+    """Label files or folders as fast as possible.
 
-    loaded = load_model(model)
-    errors: list[InputError] = []
-    found = find_inputs(inputs, errors.append)
-    for (path, _), name in zip(found, output_names(found, ".jsonl"), strict=True):
-        try:
-            spans = list(label_blocks(read_file(path, track=track, channel=channel), loaded, silence_dbfs))
-        except InputError as error:
-            errors.append(error)
-            continue
-        lost = sum(span.end_sample - span.start_sample for span in spans if isinstance(span, Gap))
-        records = [start_record(str(path), loaded.name, loaded.hash), *(span.record(str(path)) for span in spans)]
-        text = "".join(map(to_line, [*records, end_record(str(path), spans[-1].end_sample if spans else 0, lost)]))
-        if output is None:
-            sys.stdout.write(text)
-        else:
-            with replacing(output / name if len(inputs) > 1 or inputs[0].is_dir() else output) as partial:
-                partial.write_text(text)
-    for failure in errors:
-        complain(failure)
-    raise typer.Exit(bool(errors))
+    A second run into the same folder does only what is new, changed or unfinished.
+    """
+    from streamseg.batch.job import Settings, cached_model
+    from streamseg.batch.outputs import plan_outputs
+    from streamseg.batch.plan import find_inputs
+    from streamseg.batch.pool import run_here
+    from streamseg.batch.run import Run
+    from streamseg.sinks.formats import choose_format
+
+    several = len(inputs) > 1 or os.path.isdir(inputs[0])  # noqa: PTH112
+    target = None if output in (None, "-") else Path(str(output))
+    to_folder = target is not None and (several or target.is_dir() or str(output).endswith(os.sep))
+    chosen = choose_format(format_name, None if to_folder else target)
+    if several and target is None and chosen != "jsonl":
+        raise UsageError(f"several inputs in {chosen} need a file each; give a folder with -o")
+    origin = _origin(start_time, time_pattern, timezone, several)
+    settings = Settings(model, cached_model(model).hash, channel, track, silence_dbfs)
+
+    run = Run(None if format_name is None and sys.stdout.isatty() else chosen, complain)
+    found = find_inputs(inputs, run.fail)
+    for entry, place in zip(found, plan_outputs(found, target, chosen, to_folder), strict=True):
+        run.add(entry.path, settings, origin, place)
+    if scheduler:
+        from streamseg.batch.cluster import run_on_cluster
+
+        run.spread(partial(run_on_cluster, address=scheduler, warn=complain))
+    elif several:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        run.spread(partial(run_here, processes=jobs or cores))
+    else:
+        run.stream()
+    if to_folder and (several or run.kept):
+        complain(f"{run.labelled} labelled, {run.kept} already done, {run.failed} failed")
+    raise typer.Exit(1 if run.failed else 0)
+
+
+def _origin(
+    start_time: str | None, time_pattern: str | None, timezone: str | None, several: bool
+) -> Callable[[Path], float | None]:
+    """How to learn when a recording began."""
+    from streamseg.batch.dating import TimePattern, parse_start_time
+    from streamseg.timeline.utc import find_zone
+
+    zone = None if timezone is None else find_zone(timezone)
+    if start_time is not None and (several or time_pattern is not None):
+        raise UsageError("--start-time is for one file; to date several by their names, use --time-pattern alone")
+    if time_pattern is not None:
+        return TimePattern(time_pattern, zone)
+    if start_time is None and zone:
+        raise UsageError("--timezone needs --start-time or --time-pattern")
+    origin_utc_s = None if start_time is None else parse_start_time(start_time, zone)
+    return lambda _: origin_utc_s
