@@ -8,18 +8,36 @@ from streamseg.version import __version__
 
 if TYPE_CHECKING:
     from streamseg.api import Segmenter, segment
+    from streamseg.batch.selection import Clip, select
+    from streamseg.clips import classify
     from streamseg.model import load_model
     from streamseg.timeline.records import Gap, Span
+    from streamseg.training.embedding import ApeEmbedding as ApeEmbedding  # Needs an extra, so not in `__all__`.
 
-__all__ = ["Gap", "Segmenter", "Span", "StreamsegError", "__version__", "load_model", "segment"]
+__all__ = [
+    "Clip",
+    "Gap",
+    "Segmenter",
+    "Span",
+    "StreamsegError",
+    "__version__",
+    "classify",
+    "load_model",
+    "segment",
+    "select",
+]
 
 # Resolved on first use, so that `streamseg --help` does not wait for numpy and FFmpeg.
 _HOMES = {
+    "ApeEmbedding": "training.embedding",
+    "Clip": "batch.selection",
     "Gap": "timeline.records",
     "Segmenter": "api",
     "Span": "timeline.records",
+    "classify": "clips",
     "load_model": "model",
     "segment": "api",
+    "select": "batch.selection",
 }
 
 
