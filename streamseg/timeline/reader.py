@@ -16,6 +16,7 @@ from streamseg.timeline.table import Timeline, to_timelines
 MAX_LINE_CHARACTERS = 1 << 20
 MAX_RUN_S = 1e10
 _NUMBER = (float, int)
+_decode = json.JSONDecoder().raw_decode
 
 
 def read_timelines(path: Path) -> list[Timeline]:
@@ -30,13 +31,12 @@ def read_records(path: Path) -> Iterator[Record]:
 
 def parse_records(lines: Iterable[str], name: str) -> Iterator[Record]:
     """Yield each record. Spans and gaps are sure to have their `source`, `start`, `end` and `label` or `reason`."""
-    decode = json.JSONDecoder().raw_decode
     torn: InputError | None = None
     for number, line in enumerate(lines, 1):
         if not (text := line.strip("\0\ufeff \t\r\n")):  # A power cut can leave zeros at the end of a file.
             continue
         try:
-            record, length = decode(text)
+            record, length = _decode(text)
             kind = record["type"]
         except (ValueError, RecursionError, TypeError, KeyError) as error:
             damage = torn or InputError(f"{name}, line {number}: not a record of a JSONL timeline")
