@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from streamseg.engine import Engine
-from streamseg.errors import InputError, UsageError
+from streamseg.errors import UsageError
 from streamseg.grid import SAMPLE_RATE, SILENCE_DBFS, Block
 from streamseg.model import DEFAULT_MODEL, Model, load_model
-from streamseg.sources.convert import Converter
+from streamseg.sources.convert import Converter, convert_array
 from streamseg.sources.file import FILE_BLOCK_S, read_file
 from streamseg.timeline.records import Change, Event, Gap, Span
 
@@ -33,7 +32,7 @@ class Segmenter:
     ) -> None:
         self._sample_rate = sample_rate
         self._converter = Converter(channel=channel)
-        self._engine = Engine(model if isinstance(model, Model) else load_model(model), silence_dbfs=silence_dbfs)
+        self._engine = Engine(_loaded(model), silence_dbfs=silence_dbfs)
         self._stream = self._engine.open(max_span_s=max_span_s)
         self._finished = False
 
@@ -44,7 +43,7 @@ class Segmenter:
 
     def push(self, samples: ArrayLike) -> list[Span | Gap]:
         """Take `(samples,)` or `(samples, channels)`, and return the spans that ended."""
-        array = _as_audio(samples)
+        array = np.atleast_1d(samples)
         step = max(1, int(FILE_BLOCK_S * self._sample_rate))
         parts = (array[at : at + step] for at in range(0, len(array), step))
         return self._advance(block for part in parts for block in self._converter.push_array(part, self._sample_rate))
@@ -71,13 +70,19 @@ def segment(
     silence_dbfs: float = SILENCE_DBFS,
 ) -> list[Span | Gap]:
     """The spans and gaps that tile a file, or an array with its `sample_rate`."""
-    model = model if isinstance(model, Model) else load_model(model)
+    return list(
+        label_blocks(read_audio(audio, sample_rate, track=track, channel=channel), _loaded(model), silence_dbfs)
+    )
+
+
+def read_audio(
+    audio: str | PathLike[str] | ArrayLike, sample_rate: int | None, *, track: int | None, channel: int | None
+) -> Iterator[Block]:
     if isinstance(audio, str | PathLike):
-        return list(label_blocks(read_file(Path(audio), track=track, channel=channel), model, silence_dbfs))
+        return read_file(Path(audio), track=track, channel=channel)
     if sample_rate is None:
         raise UsageError("an array needs its sample_rate")
-    segmenter = Segmenter(sample_rate=sample_rate, model=model, channel=channel, silence_dbfs=silence_dbfs)
-    return segmenter.push(audio) + segmenter.finish()
+    return convert_array(np.atleast_1d(audio), sample_rate, channel=channel, block_s=FILE_BLOCK_S)
 
 
 def label_blocks(blocks: Iterable[Block], model: Model, silence_dbfs: float = SILENCE_DBFS) -> Iterator[Span | Gap]:
@@ -93,8 +98,5 @@ def _stretches(events: Iterable[Event]) -> list[Span | Gap]:
     return [event for event in events if not isinstance(event, Change)]
 
 
-def _as_audio(samples: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(samples)
-    if array.ndim not in (1, 2):
-        raise InputError(f"samples must be an array of (samples,) or (samples, channels), not of shape {array.shape}")
-    return array
+def _loaded(model: ModelChoice) -> Model:
+    return model if isinstance(model, Model) else load_model(model)

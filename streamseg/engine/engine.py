@@ -39,6 +39,9 @@ class Stream:
 
 class Engine:
     def __init__(self, model: Model, *, silence_dbfs: float = SILENCE_DBFS) -> None:
+        # Once glibc has seen a large block freed, it keeps smaller ones for reuse. Otherwise each batch is built in
+        # fresh pages from the kernel, which costs a fifth of all the time.
+        np.empty(30 << 20, np.uint8)
         self.model = model
         self._pipeline = Pipeline(model, silence_dbfs)
         self._state = new_state(self._pipeline.state_shapes, 0)

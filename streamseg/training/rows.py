@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from streamseg.features.smoother import smooth_clips
 from streamseg.grid import Bools, Floats, Ints
-
-UNLABELLED = -1
+from streamseg.timeline.labels import UNLABELLED
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamseg.errors import needs_extra
+
+
+def build(
+    stems: Annotated[list[Path], typer.Argument(metavar="STEMS...", help="Stem manifests, or folders that hold one.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where the models go.")],
+    work: Annotated[Path, typer.Option(metavar="FOLDER", help="Keeps each stage, so that a run resumes.")] = Path(
+        "build"
+    ),
+    debian: Annotated[bool, typer.Option(help="Add audio from Debian 12 packages (a 6 GB download).")] = True,
+    hours: Annotated[int, typer.Option(min=1, max=2000, help="How much audio to mix for the encoder.")] = 400,
+    steps: Annotated[int, typer.Option(min=20, help="How long to train the encoder.")] = 40_000,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
+) -> None:
+    """Rebuild the encoder and the shipped models from stems. Takes hours."""
+    with needs_extra("encoder"):
+        from streamseg.training.build import build_models
+        from streamseg.training.stems import MANIFEST
+
+    manifests = [path / MANIFEST if path.is_dir() else path for path in stems]
+    build_models(manifests, work, output, debian=debian, hours=hours, steps=steps, seed=seed)

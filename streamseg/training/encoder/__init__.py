@@ -1,0 +1,1 @@
+"""Trains the encoder of the learned feature set. The only part that needs PyTorch."""

@@ -1,0 +1,69 @@
+"""Trains a back end on programmes that are mixed from stems."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.features.stage import FeatureSet, extract
+from streamseg.grid import SILENCE_DBFS, hop_power, to_power
+from streamseg.model import Model
+from streamseg.timeline.labels import CLASSES, UNLABELLED
+from streamseg.training.calibration import calibrate_decoding
+from streamseg.training.fit import fit_backend
+from streamseg.training.mixer.library import Library
+from streamseg.training.mixer.programme import PROGRAMMES_PER_HOUR, Programme, mix_programme
+from streamseg.training.parallel import run_jobs
+from streamseg.training.progress import steps
+from streamseg.training.rows import Recording
+from streamseg.training.stems import Stem, read_stems
+
+PROGRAMMES_PER_JOB = 30
+HELD_OUT_SHARE = 0.4
+"""Hours mixed from held-out stems, for each hour of training."""
+
+
+class Mixes(NamedTuple):
+    train: list[Recording]
+    held_out: list[Recording]
+
+
+def train_from_stems(
+    manifests: Sequence[Path], features: FeatureSet, backend: str, *, name: str, hours: float, seed: int
+) -> Model:
+    (mixes,) = mix_recordings(read_stems(manifests), [features], hours, seed)
+    return fit_model(name, features, backend, mixes, seed)
+
+
+def fit_model(name: str, features: FeatureSet, backend: str, mixes: Mixes, seed: int) -> Model:
+    with steps(f"Fitting {name}", 6) as advance:
+        fitted = fit_backend(backend, mixes.train, mixes.held_out, seed=seed, on_step=advance)
+        return calibrate_decoding(Model(name, CLASSES, features, fitted), mixes.held_out)
+
+
+def mix_recordings(stems: Sequence[Stem], feature_sets: Sequence[FeatureSet], hours: float, seed: int) -> list[Mixes]:
+    """The same programmes as each feature set sees them."""
+    results = [Mixes([], []) for _ in feature_sets]
+    for held_out in (False, True):
+        library = Library([stem for stem in stems if stem.held_out == held_out])
+        count = max(2, round(hours * (HELD_OUT_SHARE if held_out else 1) * PROGRAMMES_PER_HOUR / PROGRAMMES_PER_JOB))
+        # Three numbers, so that no seed is also that of one of the encoder's shards.
+        jobs = [(library, (seed, job, 1 + held_out)) for job in range(count)]
+        for programmes in run_jobs("Mixing programmes", _mix, jobs):
+            for features, mixes in zip(feature_sets, results, strict=True):
+                recordings = mixes.held_out if held_out else mixes.train
+                for programme in programmes:
+                    recordings.append(_record(programme, features, len(recordings)))
+    return results
+
+
+def _mix(library: Library, seed: tuple[int, ...]) -> list[Programme]:
+    rng = np.random.default_rng(seed)
+    return [mix_programme(library, rng) for _ in range(PROGRAMMES_PER_JOB)]
+
+
+def _record(programme: Programme, features: FeatureSet, group: int) -> Recording:
+    audible = hop_power(programme.samples) >= to_power(SILENCE_DBFS)
+    vectors = extract(features, programme.samples[None])[0]
+    return Recording(vectors, audible, np.where(audible, programme.classes, UNLABELLED), group)

@@ -1,0 +1,1 @@
+"""Mixes stems into labelled examples that sound like broadcasting."""

@@ -1,0 +1,83 @@
+"""Noises that stems lack: hiss, hum, line-up tones, motors and whistles."""
+
+import numpy as np
+from numpy.random import Generator
+
+from streamseg.grid import SAMPLE_RATE, Floats
+from streamseg.training.mixer.effects import (
+    CONTROL_SAMPLES,
+    CURVE_HZ,
+    band,
+    chance,
+    colour,
+    equaliser,
+    gain,
+    log_uniform,
+    stretch,
+    unit,
+    wander,
+)
+
+_TABLE = 4096
+
+
+def hiss(rng: Generator, length: int) -> Floats:
+    """From white through pink to brown, or rising as from a receiver without a signal."""
+    white = rng.random(length, np.float32) - np.float32(0.5)
+    if chance(rng, 0.15):
+        return unit(white)
+    slope_db = np.log2(np.maximum(CURVE_HZ, 60) / 1000) * rng.uniform(-7, 2)
+    return unit(colour(white, slope_db + equaliser(rng, rng.uniform(0, 3))))
+
+
+def hum(rng: Generator, length: int) -> Floats:
+    return _periodic(rng, np.full(length, rng.choice((50, 60, 100, 120)) + rng.normal(0, 0.1)), rng.uniform(0.5, 3))
+
+
+def tone(rng: Generator, length: int) -> Floats:
+    """A line-up tone, steady or broken as an ident."""
+    pitch_hz = rng.choice((400, 440, 997, 1000)) if chance(rng, 0.5) else log_uniform(rng, 60, 7000)
+    samples = _periodic(rng, np.full(length, pitch_hz), rng.choice((5, 12, 40)))
+    if chance(rng, 0.25):
+        cycle = np.arange(-(-length // CONTROL_SAMPLES)) * CONTROL_SAMPLES / SAMPLE_RATE / log_uniform(rng, 0.4, 3)
+        samples *= stretch((cycle % 1 < rng.uniform(0.4, 0.92)).astype(np.float32), length)
+    return samples
+
+
+def motor(rng: Generator, length: int) -> Floats:
+    """Engines, fans and drones: a drifting harmonic sound in its own rumble."""
+    drift = wander(rng, length, log_uniform(rng, 0.1, 2)) * log_uniform(rng, 0.002, 0.2)
+    harmonics = _periodic(rng, stretch(log_uniform(rng, 20, 400) * np.exp(drift), length), rng.uniform(0.3, 1.5))
+    return unit(harmonics + hiss(rng, length) * gain(rng.uniform(-15, 6)))
+
+
+def whistle(rng: Generator, length: int) -> Floats:
+    """Sirens, and the chirps of birds and insects."""
+    if chance(rng, 0.4):
+        turns = np.arange(-(-length // CONTROL_SAMPLES)) * CONTROL_SAMPLES / SAMPLE_RATE * log_uniform(rng, 0.15, 5)
+        pitch_hz = rng.uniform(600, 1200) * np.exp(rng.uniform(0.1, 0.4) * np.sin(2 * np.pi * turns))
+        return _periodic(rng, stretch(pitch_hz, length), 2)
+    pitch_hz = rng.uniform(2000, 5000) * np.exp(wander(rng, length, log_uniform(rng, 4, 50)) * rng.uniform(0.01, 0.2))
+    calls = np.clip(wander(rng, length, log_uniform(rng, 5, 40)), 0, 1) * np.clip(wander(rng, length, 1.5) + 0.7, 0, 1)
+    return unit(_periodic(rng, stretch(pitch_hz, length), 40) * stretch(calls, length))
+
+
+def weather(rng: Generator, length: int) -> Floats:
+    """Wind, surf and traffic: bands of noise that swell on their own."""
+    total = np.zeros(length, np.float32)
+    for _ in range(2):
+        centre_hz, width = log_uniform(rng, 100, 3000), log_uniform(rng, 1.05, 6)
+        noise = colour(rng.random(length, np.float32) - np.float32(0.5), band(centre_hz / width, centre_hz * width, 2))
+        total += unit(noise) * stretch(np.exp(wander(rng, length, log_uniform(rng, 0.2, 6)) * rng.random()), length)
+    return unit(total)
+
+
+def _periodic(rng: Generator, pitch_hz: Floats, roll_off: float) -> Floats:
+    """A wave whose `n`th harmonic has a random level around `n ** -roll_off`."""
+    numbers = np.arange(1, max(2, min(80, int(SAMPLE_RATE / 2 / pitch_hz.max()))), dtype=np.float64)
+    harmonics = numbers**-roll_off * np.exp(rng.normal(0, 0.8, len(numbers)) + 2j * np.pi * rng.random(len(numbers)))
+    table = np.fft.irfft(np.append(0, harmonics), _TABLE).astype(np.float32)
+    phase = np.cumsum(pitch_hz * (_TABLE / SAMPLE_RATE), dtype=np.float64)
+    index = phase.astype(np.int64)
+    steps = np.roll(table, -1) - table
+    return unit(table[index % _TABLE] + steps[index % _TABLE] * (phase - index).astype(np.float32))

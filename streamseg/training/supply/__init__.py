@@ -1,0 +1,1 @@
+"""More stems than a corpus has: audio from Debian packages, and synthetic songs and rap."""

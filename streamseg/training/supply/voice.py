@@ -1,0 +1,117 @@
+"""Turns speech into song or rap with the WORLD vocoder: syllables are set to a beat, and to a tune."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyworld
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import find_peaks
+
+from streamseg.grid import SAMPLE_RATE, Floats
+from streamseg.training.mixer.effects import chance
+
+Doubles = NDArray[np.float64]
+FRAME_MS = 10.0
+FRAMES_PER_S = 1000 / FRAME_MS
+SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 3, 5, 7, 10), (0, 2, 4, 7, 9))
+
+
+@dataclass(frozen=True)
+class Voice:
+    pitch_hz: Doubles
+    """Per frame; 0 where unvoiced."""
+    envelope: Doubles
+    """Per frame, the power spectrum."""
+
+
+def analyse(samples: Floats) -> Voice:
+    signal = samples.astype(np.float64)
+    rough, times = pyworld.dio(signal, SAMPLE_RATE, frame_period=FRAME_MS, allowed_range=0.2)
+    pitch_hz = pyworld.stonemask(signal, rough, times, SAMPLE_RATE)
+    return Voice(pitch_hz, pyworld.cheaptrick(signal, pitch_hz, times, SAMPLE_RATE))
+
+
+def synthesise(voice: Voice, rng: Generator) -> Floats:
+    """With a random breathiness, and a slightly longer or shorter vocal tract."""
+    bins = voice.envelope.shape[1]
+    warped = np.minimum(np.arange(bins) * rng.uniform(0.9, 1.08), bins - 1).astype(int)
+    breath = 10 ** (np.linspace(rng.uniform(-50, -22), rng.uniform(-14, -1), bins) / 20)
+    aperiodicity = np.where(voice.pitch_hz[:, None] > 0, breath, 1.0)
+    envelope = np.ascontiguousarray(voice.envelope[:, warped])
+    return np.asarray(pyworld.synthesize(voice.pitch_hz, envelope, aperiodicity, SAMPLE_RATE, FRAME_MS), np.float32)
+
+
+def sing(voice: Voice, rng: Generator) -> Voice:
+    """Anything from crooning to half-spoken verses: the tempo, range and vibrato are random."""
+    step_frames = FRAMES_PER_S * 30 / rng.uniform(70, 160)
+    steps = [(1, 1, 1, 1, 2), (1, 1, 1, 2, 2, 3, 4), (1, 2, 2, 3, 4, 6)][rng.integers(3)]
+    voice, onsets = _set_to_beat(voice, rng, step_frames, steps, last_steps=(2, 3, 4, 6), rest_steps=(0, 1, 2, 3, 5))
+    voiced = voice.pitch_hz > 0
+    spoken = 12 * np.log2(np.interp(np.arange(len(voiced)), np.flatnonzero(voiced), voice.pitch_hz[voiced]))
+    scale = np.add.outer((-12, 0, 12), SCALES[rng.integers(len(SCALES))]).ravel()
+    key = min(np.median(spoken) + rng.uniform(2, 13), 12 * np.log2(520))
+    tune, held_s = np.zeros(len(voiced)), np.zeros(len(voiced))
+    degree = middle = len(scale) // 3
+    for start, stop in pairwise(onsets):
+        slur = [rng.integers(start + 10, stop - 10)] if stop - start > 35 and chance(rng, 0.5) else []
+        for first, last in pairwise((start, *slur, stop)):
+            degree = np.clip(degree + rng.choice((-2, -1, -1, 0, 0, 0, 1, 1, 2)), middle - 4, middle + 5)
+            held_s[first:last] = np.arange(last - first) / FRAMES_PER_S
+            scoop = rng.uniform(0, 1.5) * np.exp(-held_s[first:last] / 0.06)
+            tune[first:last] = key + scale[degree] + rng.normal(0, 0.12) - scoop
+    turns = np.cumsum(rng.uniform(4.8, 6.8) + gaussian_filter1d(rng.normal(0, 3, len(tune)), 30)) / FRAMES_PER_S
+    vibrato = np.sin(2 * np.pi * turns) * rng.choice((0, 0.2, 0.4, 0.8)) * np.clip(held_s * 4 - 0.4, 0, 1)
+    unsteady = gaussian_filter1d(rng.normal(0, rng.uniform(0.2, 0.9), len(tune)), 3)
+    natural = np.clip(spoken - gaussian_filter1d(spoken, 15), -3, 3) * rng.uniform(0, 0.6)
+    semitones = gaussian_filter1d(tune, rng.uniform(1, 4)) + vibrato + unsteady + natural
+    return Voice(np.where(voiced, 2 ** (semitones / 12), 0), voice.envelope)
+
+
+def rap(voice: Voice, rng: Generator, sixteenth_s: float) -> Voice:
+    """Syllables on the sixteenths, from the first sample on, in a raised and level voice."""
+    steps = (1, 1, 1, 1, 1, 2)
+    voice, _ = _set_to_beat(voice, rng, sixteenth_s * FRAMES_PER_S, steps, last_steps=(2, 2, 3), rest_steps=(0, 1, 2))
+    usual_hz = np.median(voice.pitch_hz[voice.pitch_hz > 0])
+    return Voice(usual_hz * rng.uniform(1.05, 1.5) * (voice.pitch_hz / usual_hz) ** rng.uniform(0.5, 1), voice.envelope)
+
+
+def _set_to_beat(
+    voice: Voice,
+    rng: Generator,
+    step_frames: float,
+    steps: tuple[int, ...],
+    *,
+    last_steps: tuple[int, ...],
+    rest_steps: tuple[int, ...],
+) -> tuple[Voice, list[int]]:
+    """Stretch each syllable's vowel to a whole number of steps, in lines with rests. Also returns the onsets."""
+    energy = voice.envelope.sum(axis=1)
+    vowel = gaussian_filter1d(np.sqrt(energy) * (voice.pitch_hz > 0), 2)
+    peaks = find_peaks(vowel, height=0.12 * np.quantile(vowel, 0.95), distance=11)[0]
+    valleys = [left + int(energy[left:right].argmin()) for left, right in pairwise(peaks)]
+    places, gains, onsets = [], [], [0]
+    clock, left_in_line = 0.0, rng.integers(4, 14)
+    for peak, (start, stop) in zip(peaks[1:], pairwise(valleys), strict=False):
+        start, stop = max(start, peak - 16), min(stop, peak + 20)
+        left_in_line -= 1
+        clock += step_frames * rng.choice(steps if left_in_line else last_steps)
+        frames = round(clock) - onsets[-1]
+        give = (vowel[start:stop] / vowel[peak]) ** 3 + 1e-6
+        ends = np.cumsum(1 + give / give.sum() * max(0, frames - (stop - start)))
+        places.append(np.interp(np.linspace(0, ends[-1], frames), ends, np.arange(start, stop)))
+        gains.append(np.full(frames, vowel[peak] ** -1.4))
+        if not left_in_line:
+            left_in_line = rng.integers(4, 14)
+            clock += step_frames * rng.choice(rest_steps)
+            rest = round(clock) - onsets[-1] - frames
+            places.append(np.full(rest, stop - 1))
+            gains.append(gains[-1][0] * np.exp(-np.minimum(np.arange(rest), 25)))
+        onsets.append(round(clock))
+    place = np.concatenate(places)
+    before, share = place.astype(int), (place % 1)[:, None]
+    envelope = voice.envelope[before] * (1 - share) + voice.envelope[before + 1] * share
+    level = np.exp(gaussian_filter1d(np.log(np.concatenate(gains)), 1.5))
+    return Voice(voice.pitch_hz[np.round(place).astype(int)], envelope * level[:, None] + 1e-16), onsets
