@@ -6,14 +6,27 @@ hold the loop up. Times are seconds since 1970, UTC. Nothing here holds a secret
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+ENDED = "ended"
+"""A replayed file is over, which is no fault."""
 
 
 class ActiveAlarm(NamedTuple):
     name: str
     since_utc: float
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """Counted since the source was added."""
+
+    label_s: Mapping[str, float] = field(default_factory=dict)
+    gaps: Mapping[str, int] = field(default_factory=dict)
+    """By reason, like `gap_s`."""
+    gap_s: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,16 +36,19 @@ class Status:
     """Holds `<UTC date>.jsonl`."""
     up: bool = False
     reason: str | None = None
-    """Why the source is down. None while it is up, and during the first attempt to connect."""
+    """Why the source is down: the reason of its gap, or `ENDED`. None while it is up, and during the first attempt."""
     label: str | None = None
     """None while the source is down, and for the first 2 s after that."""
     level_dbfs: float | None = None
     title: str | None = None
     lag_s: float = 0.0
-    """Audio that has arrived and is not labelled yet."""
+    """How long the newest audio took from its reader through the engine."""
     alarms: tuple[ActiveAlarm, ...] = ()
     open_since_utc: float | None = None
     """Where the stored spans and gaps end. From here on the source has carried `label`, or has been down."""
+    alarm_names: tuple[str, ...] = ()
+    """Every alarm that can trip."""
+    totals: Totals = Totals()
 
 
 class Board:

@@ -1,0 +1,227 @@
+"""The daemon's life: start, the audio loop, reloads, and the end.
+
+The loop only computes. Disks, targets, the log, HTTP clients and the reading of a new configuration each have their
+own thread, and a reload's changes are spread over as many steps as they need.
+"""
+
+import gc
+import logging
+import resource
+import signal
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
+
+from streamseg.daemon.board import Board
+from streamseg.daemon.config import Config, HttpConfig
+from streamseg.daemon.delivery import Delivery
+from streamseg.daemon.loading import load_config, missing_parts
+from streamseg.daemon.monitor import STEP_S, Monitor, Update
+from streamseg.daemon.notify import Systemd
+from streamseg.daemon.server import Server
+from streamseg.daemon.store import Store, StoredTimeline
+from streamseg.daemon.targets import trial_alarm
+from streamseg.daemon.watch import Watch
+from streamseg.errors import StreamsegError
+from streamseg.timeline.utc import DAY_S
+from streamseg.version import __version__
+
+PUBLISH_EVERY_S = 0.25
+SAVE_ALARMS_EVERY_S = 5.0
+CHANGES_PER_STEP_S = 0.03
+"""The time in each step that goes to adding and removing sources."""
+STOP_WITHIN_S = 4.0
+MAX_DOWNTIME_DAYS = 31
+"""A longer downtime is recorded for its last days only, so that a wrong clock cannot make thousands of files."""
+
+log = logging.getLogger(__name__)
+_Prepared = tuple[Config, dict[str, StoredTimeline]]
+
+
+class Service:
+    """Making one locks the folders and binds the port, or raises."""
+
+    def __init__(self, config: Config) -> None:
+        self._deadline: float | None = None
+        """When the process must be gone, on the monotonic clock. None until it is told to stop."""
+        self._signals: set[int] = set()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
+            signal.signal(number, self._note_signal)
+        _raise_descriptor_limit()
+        self._systemd, self._board, self._store, self._monitor = Systemd(), Board(), Store(), Monitor()
+        self._config, self._timelines = config, self._open_timelines(config)
+        self._server = Server(self._board, config.http)
+        self._delivery = Delivery(config)
+        self._watches: dict[str, tuple[Watch, StoredTimeline]] = {}
+        self._to_change: deque[str] = deque()
+        self._reload: Future[_Prepared | None] | None = None
+        self._publish_at = self._save_at = 0.0
+
+    def run(self) -> bool:
+        """Return when told to stop, with whether every record reached the disk."""
+        try:
+            self._start()
+            while self._deadline is None:
+                began = time.monotonic()
+                self._step()
+                time.sleep(max(0.0, began + STEP_S - time.monotonic()))
+        finally:
+            written = self._stop()
+        return written
+
+    def _note_signal(self, number: int, _: object) -> None:
+        self._signals.add(number)
+        if number in (signal.SIGTERM, signal.SIGINT):
+            self._deadline = self._deadline or time.monotonic() + STOP_WITHIN_S
+
+    def _start(self) -> None:
+        self._adopt(self._config, self._timelines)
+        while self._to_change:
+            self._change_sources()
+        self._publish()
+        self._server.start()
+        gc.freeze()  # What exists by now stays, and looking through it again would pause the loop.
+        fields = {"event": "started", "version": __version__, "port": self._server.port}
+        log.info("monitoring %s", self._config.summary, extra=fields)
+        self._systemd.send("READY=1")
+
+    def _step(self) -> None:
+        updates, now = self._monitor.step(), time.monotonic()
+        for name, update in updates.items():
+            self._take(name, update, now)
+        if signal.SIGUSR1 in self._signals:
+            self._signals.discard(signal.SIGUSR1)
+            log.info("sending a test alarm to %d targets", len(self._config.notify), extra={"event": "test_alarm"})
+            self._delivery.put(trial_alarm())
+        self._follow_reload()
+        if now >= self._publish_at:
+            self._publish_at = now + PUBLISH_EVERY_S
+            self._publish()
+        if now >= self._save_at:
+            self._save_at = now + SAVE_ALARMS_EVERY_S
+            for watch, timeline in self._watches.values():
+                self._store.save_state(timeline, watch.alarms.state())
+
+    def _take(self, name: str, update: Update, now: float) -> None:
+        watch, timeline = self._watches[name]
+        alarms, records = watch.take(update, now), update.records
+        if alarms or records:
+            self._store.add(timeline, [*records[:-1], *alarms, records[-1]] if update.ended else records + alarms)
+        if alarms or update.ended:
+            self._store.save_state(timeline, watch.alarms.state())
+        for alarm in alarms:
+            self._delivery.put(alarm)
+
+    def _publish(self) -> None:
+        sources = {name: self._watches[name][0].status() for name in self._config.sources if name in self._watches}
+        problems = tuple(filter(None, (self._store.problem, *self._delivery.problems)))
+        self._board.publish(sources, problems)
+        up, alarms = sum(each.up for each in sources.values()), sum(len(each.alarms) for each in sources.values())
+        self._systemd.alive("; ".join((f"{up} of {len(sources)} sources up, {alarms} alarms", *problems)))
+
+    def _stop(self) -> bool:
+        self._deadline = self._deadline or time.monotonic() + STOP_WITHIN_S
+        self._systemd.send("STOPPING=1")
+        try:
+            for name, update in self._monitor.close().items():
+                self._take(name, update, time.monotonic())
+        finally:
+            written = self._store.close(self._deadline)
+            self._delivery.close(self._deadline)
+        if written:
+            log.info("stopped", extra={"event": "stopped"})
+        else:
+            log.error("stopped with records that could not be written", extra={"event": "stopped"})
+        return written
+
+    def _follow_reload(self) -> None:
+        if self._to_change:
+            self._change_sources()
+        elif self._reload is None:
+            if signal.SIGHUP in self._signals:
+                self._signals.discard(signal.SIGHUP)
+                self._systemd.send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+                self._reload = Future()
+                threading.Thread(target=self._prepare_reload, args=(self._reload,), name="reload", daemon=True).start()
+        elif self._reload.done():
+            prepared, self._reload = self._reload.result(), None
+            if prepared:
+                self._adopt(*prepared)
+                log.info("reloaded: %s", self._config.summary, extra={"event": "reloaded"})
+            else:
+                self._keep_folders()
+            self._systemd.send("READY=1")
+
+    def _prepare_reload(self, result: "Future[_Prepared | None]") -> None:
+        """Do all that is slow or can fail, so that what is left for the loop is neither."""
+        prepared = None
+        try:
+            config = load_config(self._config.path)
+            timelines = self._open_timelines(config)
+            self._move_server(config.http)
+            prepared = config, timelines
+        except (StreamsegError, OSError) as error:
+            log.error("keeping the old configuration: %s", error, extra={"event": "reload_failed"})
+        finally:
+            result.set_result(prepared)
+
+    def _open_timelines(self, config: Config) -> dict[str, StoredTimeline]:
+        for part in missing_parts(config):
+            log.warning("%s", part, extra={"event": "missing"})
+        return {name: self._store.open(source.folder) for name, source in config.sources.items()}
+
+    def _move_server(self, http: HttpConfig) -> None:
+        old = self._server
+        if http.listen == old.config.listen:
+            old.config = http
+            return
+        old.stop()  # First, because the two addresses may overlap.
+        try:
+            self._server = Server(self._board, http)
+        except StreamsegError:
+            self._server = Server(self._board, old.config)
+            self._server.start()
+            raise
+        self._server.start()
+
+    def _adopt(self, config: Config, timelines: dict[str, StoredTimeline]) -> None:
+        self._config, self._timelines = config, timelines
+        self._delivery.configure(config)
+        self._to_change.extend({**self._watches, **config.sources})
+
+    def _change_sources(self) -> None:
+        until = time.monotonic() + CHANGES_PER_STEP_S
+        while self._to_change and time.monotonic() < until:
+            self._change_source(self._to_change.popleft())
+        if not self._to_change:
+            self._keep_folders()
+
+    def _change_source(self, name: str) -> None:
+        source = self._config.sources.get(name)
+        if name in self._watches:
+            watch = self._watches[name][0]
+            if source and source.is_same_run(watch.source):
+                watch.set_rules(source)
+                return
+            if not watch.ended:
+                self._take(name, self._monitor.remove(name), time.monotonic())
+            del self._watches[name]
+        if source:
+            timeline = self._timelines[name]
+            days = min(MAX_DOWNTIME_DAYS, self._config.output.retention_days or MAX_DOWNTIME_DAYS)
+            resume_utc = timeline.end_utc and max(timeline.end_utc, time.time() - days * DAY_S)
+            self._monitor.add(source.spec, source.model, source.silence_dbfs, resume_utc)
+            self._watches[name] = Watch(source, timeline.state), timeline
+
+    def _keep_folders(self) -> None:
+        folders = {source.folder for source in self._config.sources.values()}
+        self._store.keep(folders, self._config.output.retention_days)
+
+
+def _raise_descriptor_limit() -> None:
+    """Each source needs three, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
