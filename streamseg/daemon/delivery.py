@@ -127,12 +127,12 @@ class Delivery:
         """A target that stays keeps its undelivered alarms."""
         # Daemons with different configurations may share the output directory.
         self._outbox = config.output.directory / f".outbox-{_digest(config.path)}.json"
-        before, couriers = dict(self._couriers), dict[str, _Courier]()
+        before, couriers = dict(self._couriers), {}
         for target in config.notify:
             key = _digest(target.webhook or target.command)
             while key in couriers:
                 key += "+"
-            couriers[key] = before.pop(key, None) or _Courier(target)
+            couriers[key] = before.pop(key) if key in before else _Courier(target)
             couriers[key].target = target
         self._couriers = couriers
         for courier in before.values():
