@@ -7,6 +7,7 @@ import typer
 
 from streamseg.cli.options import SilenceOption, complain
 from streamseg.errors import UsageError, needs_extra
+from streamseg.text import printable
 
 
 class BackendName(StrEnum):
@@ -50,7 +51,7 @@ def train(
         job = Job(output.stem, backend and backend.value, features and features.value, seed, silence_dbfs, complain)
         model, report = job.run(data, hours)
     save_model(model, output)
-    print(f"{report}Wrote {output}")
+    print(f"{report}Wrote {printable(str(output))}")
     raise typer.Exit(bool(job.failed))
 
 

@@ -12,8 +12,8 @@ from streamseg.batch.plan import find_inputs
 from streamseg.errors import InputError
 from streamseg.grid import HOPS_PER_S, Ints
 from streamseg.timeline.labelfiles import Label, read_labels, spell
+from streamseg.timeline.labels import UNLABELLED
 
-UNLABELLED = -1
 EDITED_SUFFIXES = (".txt", ".csv", ".tsv")
 TIMELINE_SUFFIX = ".jsonl"
 OVERHANG_S = 2.0

@@ -1,20 +1,13 @@
 """Scores as plain tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
 from streamseg.evaluation.tally import GAP, NEAR_BOUNDARY_S, Scores
-from streamseg.text import printable
+from streamseg.text import table
 
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}%"
-
-
-def table(rows: Iterable[Sequence[str]]) -> str:
-    """The first column to the left and the others to the right, never wrapped or cut."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
 
 
 def summary_table(columns: Mapping[str, Scores]) -> str:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamseg.backends.ape import Ape, Dictionary
+from streamseg.timeline.labels import UNLABELLED
 from streamseg.training.dictionary import Atoms, learn_dictionary
 from streamseg.training.excerpts import pick_excerpts
 from streamseg.training.forest import fit_forest
-from streamseg.training.rows import UNLABELLED, Recording, Rows
+from streamseg.training.rows import Recording, Rows
 
 EXCERPT_HOPS = 50
 ROW_STEP_HOPS = 4

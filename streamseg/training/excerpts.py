@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from streamseg.grid import Bools
-from streamseg.training.rows import UNLABELLED, Recording, Rows
+from streamseg.timeline.labels import UNLABELLED
+from streamseg.training.rows import Recording, Rows
 
 HELD_OUT_SHARE = 0.25
 

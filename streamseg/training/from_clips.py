@@ -14,11 +14,11 @@ from streamseg.evaluation.folders import Warn
 from streamseg.features.stage import FeatureSet
 from streamseg.grid import HOPS_PER_S, SILENCE_DBFS
 from streamseg.model import Model
-from streamseg.timeline.labels import SILENCE
+from streamseg.timeline.labels import SILENCE, UNLABELLED
 from streamseg.training.ape import EXCERPT_HOPS, FOR_CLIPS, ROW_STEP_HOPS, fit_ape
 from streamseg.training.excerpts import HELD_OUT_SHARE, cut, excerpt, pick_excerpts, split_groups
 from streamseg.training.progress import steps
-from streamseg.training.rows import UNLABELLED, Recording
+from streamseg.training.rows import Recording
 
 MAX_CLASSES = 200
 MAX_FILES_PER_CLASS = 500

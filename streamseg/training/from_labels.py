@@ -11,12 +11,12 @@ from streamseg.evaluation.folders import Labelled, Warn
 from streamseg.evaluation.tally import Scores, evaluate
 from streamseg.grid import HOPS_PER_S, SILENCE_DBFS
 from streamseg.model import Model
-from streamseg.timeline.labels import CLASSES, LABELS
+from streamseg.timeline.labels import CLASSES, LABELS, UNLABELLED
 from streamseg.training.excerpts import HELD_OUT_SHARE, excerpt, split_groups
 from streamseg.training.fit import fit_backend
 from streamseg.training.progress import steps
 from streamseg.training.rehearsal import load_rehearsal
-from streamseg.training.rows import UNLABELLED, Recording
+from streamseg.training.rows import Recording
 
 MIN_TOTAL_S = 20
 MIN_CLASS_S = 5

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from streamseg.errors import InputError, UsageError
 from streamseg.evaluation import folders
-from streamseg.evaluation.tables import percent, summary_table, table
+from streamseg.evaluation.tables import percent, summary_table
 from streamseg.features.stage import FeatureSet
 from streamseg.model import Model, load_model
 from streamseg.model.store import FEATURE_SETS
+from streamseg.text import table
 from streamseg.timeline.labels import LABELS
 from streamseg.training.from_clips import train_from_clips
 from streamseg.training.from_labels import train_from_labels
