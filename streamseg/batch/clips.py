@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from streamseg.batch.plan import short_stem
 from streamseg.batch.selection import Clip
 from streamseg.errors import InputError, UsageError
 from streamseg.files import replacing
@@ -28,9 +29,10 @@ def write_clips(
     path: Path, clips: Sequence[Clip], folder: Path, kind: str, *, track: int | None, channel: int | None
 ) -> Path:
     """One file for each clip, and a manifest, whose path is returned. They replace those of an earlier cut."""
-    manifest = folder / f"{path.stem}.manifest.jsonl"
+    stem = short_stem(path)
+    manifest = folder / f"{stem}.manifest.jsonl"
     earlier = _earlier_clips(manifest, path)
-    names = [f"{path.stem}_{round(clip.start * 1000):08}-{round(clip.end * 1000):08}.{kind}" for clip in clips]
+    names = [f"{stem}_{round(clip.start * 1000):08}-{round(clip.end * 1000):08}.{kind}" for clip in clips]
     for index, frames in groupby(_frames_in(path, clips, track), lambda pair: pair[0]):
         _write_audio((frame for _, frame in frames), folder / names[index], kind, channel)
     with replacing(manifest) as partial:
@@ -58,7 +60,7 @@ def _earlier_clips(manifest: Path, path: Path) -> set[str]:
     if not manifest.exists():
         return set()
     try:
-        rows = [json.loads(line) for line in manifest.read_bytes().splitlines()]
+        rows = [json.loads(line) for line in manifest.read_text("utf-8-sig").splitlines() if line.strip()]
         if all(row["source"] == str(path.resolve()) for row in rows):
             return {Path(row["audio_filepath"]).name for row in rows}
     except (ValueError, TypeError, KeyError):
@@ -121,7 +123,8 @@ def _add_stream(container: av.container.OutputContainer, frame: av.AudioFrame, k
     stream = container.add_stream(codec, frame.sample_rate, layout=frame.layout)
     assert isinstance(stream, av.AudioStream)
     if kind in _LOSSY_CODECS:
-        stream.bit_rate = min(_LOSSY_BIT_RATE_PER_CHANNEL, 3 * frame.sample_rate) * frame.layout.nb_channels
+        per_channel = min(_LOSSY_BIT_RATE_PER_CHANNEL, 3 * frame.sample_rate)
+        stream.codec_context.bit_rate = per_channel * frame.layout.nb_channels
     elif kind == "flac":
         stream.codec_context.format = av.AudioFormat("s16" if frame.format.name == "s16" else "s32")
     container.start_encoding()

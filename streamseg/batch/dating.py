@@ -1,10 +1,13 @@
 """When a recording began: from a time that the user gives, or from its file name."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, tzinfo
 from pathlib import Path
+from typing import NamedTuple
 
 from streamseg.errors import InputError, UsageError
+from streamseg.timeline.utc import find_zone
 
 _FIELDS = {
     "%Y": r"\d{4}",
@@ -16,6 +19,28 @@ _FIELDS = {
     "%s": r"\d{9,10}",
 }
 _DATE_PARTS = ({"%Y", "%y"}, {"%m", "%b", "%j"}, {"%d", "%j"})
+
+
+class Origin(NamedTuple):
+    utc_s: float
+    """When the recording began, in seconds since 1970."""
+    series: str | None = None
+    """Its path with `*` for each part of the time, which is the same for all of one logger's files."""
+
+
+Dating = Callable[[Path], Origin | None]
+
+
+def choose_dating(start_time: str | None, time_pattern: str | None, timezone: str | None, several: bool) -> Dating:
+    zone = None if timezone is None else find_zone(timezone)
+    if start_time is not None and (several or time_pattern is not None):
+        raise UsageError("--start-time is for one file; to date several by their names, use --time-pattern alone")
+    if time_pattern is not None:
+        return TimePattern(time_pattern, zone)
+    if start_time is None and zone:
+        raise UsageError("--timezone needs --start-time or --time-pattern")
+    origin = None if start_time is None else Origin(parse_start_time(start_time, zone))
+    return lambda _: origin
 
 
 def parse_start_time(text: str, zone: tzinfo | None) -> float:
@@ -48,11 +73,15 @@ class TimePattern:
         edge = r"(?!(?<=\d)\d)"
         self._regex = re.compile(rf".*{edge}{body}{edge}", re.IGNORECASE | re.DOTALL | re.ASCII)
 
-    def __call__(self, path: Path) -> float:
-        """Seconds since 1970."""
-        match = self._regex.match(str(path.absolute()))
+    def __call__(self, path: Path) -> Origin:
+        match = self._regex.match(series := str(path.absolute()))
         if not match:
             raise InputError(f"{path}: the name does not hold a time like {self._pattern}")
+        for group in range(len(self._codes), 0, -1):
+            series = f"{series[: match.start(group)]}*{series[match.end(group) :]}"
+        return Origin(self._utc_s(path, match), re.sub(r"\*+", "*", series))
+
+    def _utc_s(self, path: Path, match: re.Match[str]) -> float:
         if self._codes == ["%s"]:
             return float(match[1])
         try:

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from streamseg.api import label_blocks
+from streamseg.batch.dating import Origin
 from streamseg.errors import ModelError, StreamsegError
 from streamseg.model import load_model
 from streamseg.sources.file import blaming, read_file
@@ -47,8 +48,8 @@ class Job:
 class Timeline:
     """The records of one job. Make it before the job runs, so that a file which changes meanwhile is done again."""
 
-    def __init__(self, job: Job, origin_utc_s: float | None) -> None:
-        self._origin_utc_s = origin_utc_s
+    def __init__(self, job: Job, origin: Origin | None) -> None:
+        self._origin = origin
         self.lost_s = 0.0
         """The damaged audio in the records so far."""
         with blaming(job.path):
@@ -61,8 +62,11 @@ class Timeline:
             size=status.st_size,
             mtime=status.st_mtime,
             options={"channel": settings.channel, "track": settings.track, "silence_dbfs": settings.silence_dbfs},
-            **({} if origin_utc_s is None else {"start_utc": format_utc(origin_utc_s)}),
         )
+        if origin:
+            self.start["start_utc"] = format_utc(origin.utc_s)
+            if origin.series:
+                self.start["series"] = origin.series
 
     def records(self, stretches: Iterable[Span | Gap]) -> Iterator[Record]:
         """A file that cannot be opened raises from this call, before there is any record."""
@@ -80,5 +84,5 @@ class Timeline:
                 lost_samples += end_sample - stretch.start_sample
                 self.lost_s += stretch.duration
             record = stretch.record(source)
-            yield record if self._origin_utc_s is None else with_utc(record, self._origin_utc_s)
+            yield with_utc(record, self._origin.utc_s) if self._origin else record
         yield end_record(source, end_sample, lost_samples)

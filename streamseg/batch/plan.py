@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from streamseg.errors import InputError
 
+MAX_STEM_BYTES = 225
 MEDIA_SUFFIXES = frozenset(
     """.3g2 .3gp .aac .ac3 .adts .aif .aifc .aiff .alac .amr .ape .asf .au .avi .awb .bwf .caf .dff .dsf .dts .dv .eac3
     .ec3 .f4a .f4v .flac .flv .gsm .latm .loas .m2a .m2t .m2ts .m4a .m4b .m4r .m4v .mka .mkv .mlp .mov .mp1 .mp2 .mp3
@@ -44,7 +45,7 @@ def output_names(inputs: Sequence[Input], suffix: str) -> list[Path]:
 
     `x.mp3` gives `x` and the suffix. Namesakes keep their own suffixes, or the folders, that tell them apart.
     """
-    places = [entry.place for entry in inputs]
+    places = [entry.place.with_stem(short_stem(entry.place)) for entry in inputs]
     for group in _namesakes(place.with_suffix("") for place in places):
         folders = [_absolute(inputs[index].path).parent for index in group]
         common = os.path.commonpath(folders)
@@ -59,6 +60,14 @@ def output_names(inputs: Sequence[Input], suffix: str) -> list[Path]:
             for number, index in enumerate(group[1:], 2):
                 names[index] = names[index].with_stem(f"{names[index].stem}~{number}")
     return names
+
+
+def short_stem(path: Path) -> str:
+    """The stem, cut if need be to leave room for what we add within the 255 bytes that a name may have."""
+    stem = path.stem
+    while len(os.fsencode(stem)) > MAX_STEM_BYTES:
+        stem = stem[:-1]
+    return stem
 
 
 def _namesakes(paths: Iterable[Path]) -> list[list[int]]:

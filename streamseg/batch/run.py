@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from streamseg.batch.dating import Dating
 from streamseg.batch.job import Job, Outcome, Settings, Timeline
 from streamseg.batch.outputs import Output
 from streamseg.batch.pool import Outcomes, in_order
@@ -38,13 +39,10 @@ class Run:
         self.failed += 1
         self._warn(error)
 
-    def add(
-        self, path: Path, settings: Settings, origin: Callable[[Path], float | None], output: Output | None
-    ) -> None:
-        """`origin` gives the time at which a recording began."""
+    def add(self, path: Path, settings: Settings, dating: Dating, output: Output | None) -> None:
         job = Job(path, settings)
         try:
-            timeline = Timeline(job, origin(path))
+            timeline = Timeline(job, dating(path))
         except InputError as error:
             self.fail(error)
             return

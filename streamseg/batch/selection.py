@@ -4,17 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamseg.api import ModelChoice, label_blocks
+from streamseg.api import ModelChoice, label_blocks, read_audio
 from streamseg.errors import UsageError
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, SILENCE_DBFS, Audio, Block, Floats, Ints, to_power
 from streamseg.model import DEFAULT_MODEL, Model, load_model
-from streamseg.sources.convert import convert_array
-from streamseg.sources.file import FILE_BLOCK_S, read_file
 from streamseg.timeline.labels import SILENCE, WITH_SPEECH
 from streamseg.timeline.records import Gap, Span, Stretch
 
@@ -60,12 +57,7 @@ def select(
         raise UsageError("the padding and the minimum gap must be a number of seconds, 0 or more")
     if max_length_s is not None and not SHORTEST_MAX_LENGTH_S <= max_length_s < LONGEST_S:
         raise UsageError(f"the maximum length must be a number of seconds, {SHORTEST_MAX_LENGTH_S:g} or more")
-    if isinstance(audio, str | PathLike):
-        blocks = read_file(Path(audio), track=track, channel=channel)
-    elif sample_rate is None:
-        raise UsageError("an array needs its sample_rate")
-    else:
-        blocks = convert_array(np.asarray(audio), sample_rate, channel=channel, block_s=FILE_BLOCK_S)
+    blocks = read_audio(audio, sample_rate, track=track, channel=channel)
     levels = Levels()
     stretches = list(label_blocks(levels.watch(blocks), model, silence_dbfs))
     return choose(stretches, levels, wanted, pad_s=pad_s, min_gap_s=min_gap_s, max_length_s=max_length_s)

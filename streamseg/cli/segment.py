@@ -1,6 +1,6 @@
 import os
+import re
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +39,7 @@ def segment(
 
     A second run into the same folder does only what is new, changed or unfinished.
     """
+    from streamseg.batch.dating import choose_dating
     from streamseg.batch.job import Settings, cached_model
     from streamseg.batch.outputs import plan_outputs
     from streamseg.batch.plan import find_inputs
@@ -46,19 +47,22 @@ def segment(
     from streamseg.batch.run import Run
     from streamseg.sinks.formats import choose_format
 
+    if any(re.match(r"\w\w+:/", str(path)) and not os.path.lexists(path) for path in inputs):
+        raise UsageError("segment reads local files; for a URL, use `streamseg listen`")
+    inputs = [Path("/dev/stdin") if str(path) == "-" else path for path in inputs]
     several = len(inputs) > 1 or os.path.isdir(inputs[0])  # noqa: PTH112
     target = None if output in (None, "-") else Path(str(output))
     to_folder = target is not None and (several or target.is_dir() or str(output).endswith(os.sep))
     chosen = choose_format(format_name, None if to_folder else target)
     if several and target is None and chosen != "jsonl":
         raise UsageError(f"several inputs in {chosen} need a file each; give a folder with -o")
-    origin = _origin(start_time, time_pattern, timezone, several)
+    dating = choose_dating(start_time, time_pattern, timezone, several)
     settings = Settings(model, cached_model(model).hash, channel, track, silence_dbfs)
 
     run = Run(None if format_name is None and sys.stdout.isatty() else chosen, complain)
     found = find_inputs(inputs, run.fail)
     for entry, place in zip(found, plan_outputs(found, target, chosen, to_folder), strict=True):
-        run.add(entry.path, settings, origin, place)
+        run.add(entry.path, settings, dating, place)
     if scheduler:
         from streamseg.batch.cluster import run_on_cluster
 
@@ -71,21 +75,3 @@ def segment(
     if to_folder and (several or run.kept):
         complain(f"{run.labelled} labelled, {run.kept} already done, {run.failed} failed")
     raise typer.Exit(1 if run.failed else 0)
-
-
-def _origin(
-    start_time: str | None, time_pattern: str | None, timezone: str | None, several: bool
-) -> Callable[[Path], float | None]:
-    """How to learn when a recording began."""
-    from streamseg.batch.dating import TimePattern, parse_start_time
-    from streamseg.timeline.utc import find_zone
-
-    zone = None if timezone is None else find_zone(timezone)
-    if start_time is not None and (several or time_pattern is not None):
-        raise UsageError("--start-time is for one file; to date several by their names, use --time-pattern alone")
-    if time_pattern is not None:
-        return TimePattern(time_pattern, zone)
-    if start_time is None and zone:
-        raise UsageError("--timezone needs --start-time or --time-pattern")
-    origin_utc_s = None if start_time is None else parse_start_time(start_time, zone)
-    return lambda _: origin_utc_s

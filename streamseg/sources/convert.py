@@ -19,6 +19,9 @@ CHUNK_SAMPLES = 1 << 15
 BLOCK_VALUES = 1 << 20
 """Blocks of many channels are cut shorter, to keep memory constant."""
 
+# Two thirds of the default's work. It is within 0.5 dB of it up to 7.6 kHz, and what it adds is 90 dB down.
+_SHORT_FILTER = {"filter_size": "22", "kaiser_beta": "6.5"}
+
 
 def convert(pieces: Iterable[Piece], *, channel: int | None, block_s: float) -> Iterator[Block]:
     """An error from `pieces` is raised after the audio before it."""
@@ -149,8 +152,9 @@ class _Resampler:
         self._made_samples = 0
         self._filter: av.AudioResampler | None = None
         if self._rate != SAMPLE_RATE or frame.format.name not in ("s16", "s32", "flt"):
-            # PyAV can overrun the planes of 8 or more channels, so those stay packed.
-            self._filter = av.AudioResampler("fltp" if self._count < 8 else "flt", None, SAMPLE_RATE, threads=1)
+            target = "fltp" if self._count < 8 else "flt"  # PyAV can overrun the planes of 8 or more channels.
+            options = _SHORT_FILTER if self._rate > 2 * SAMPLE_RATE else None
+            self._filter = av.AudioResampler(target, None, SAMPLE_RATE, options=options, threads=1)
 
     def accept(self, frame: av.AudioFrame) -> bool:
         """Take the frame, unless its rate, layout or sample format is another."""

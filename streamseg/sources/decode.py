@@ -1,6 +1,6 @@
 """Decodes one audio track of an open container, packet by packet, and carries on after damage."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,6 @@ LIVE_MAX_FAILURES = 500
 _WITHOUT_TIMESTAMPS = frozenset({"aac", "ac3", "dts", "eac3", "loas", "mp3", "w64", "wav"})
 # Tags need not be UTF-8. PyAV 18 must be told so; 19 has no such argument.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-
-Packets = Callable[[av.AudioStream], Iterable[Packet]]
 
 
 def open_container(file: Any, **settings: Any) -> InputContainer:
@@ -53,19 +51,11 @@ def keep_only(stream: av.AudioStream) -> None:
 
 
 def decode(
-    container: InputContainer,
-    *,
-    track: int | None = None,
-    channel: int | None = None,
-    block_s: float,
-    packets: Packets | None = None,
+    container: InputContainer, *, track: int | None = None, channel: int | None = None, block_s: float
 ) -> Iterator[Block]:
-    """Yield blocks of about `block_s`, for ever if need be. An error in reading is raised after the audio before it.
-
-    `packets` takes the place of `container.demux`.
-    """
+    """Yield blocks of about `block_s`, for ever if need be. An error in reading is raised after the audio before it."""
     stream = choose_track(container, track)
-    yield from convert(decode_packets(stream, (packets or container.demux)(stream)), channel=channel, block_s=block_s)
+    yield from convert(decode_packets(stream, container.demux(stream)), channel=channel, block_s=block_s)
 
 
 def decode_packets(stream: av.AudioStream, packets: Iterable[Packet], path: Path | None = None) -> Iterator[Piece]:

@@ -34,9 +34,6 @@ def read_file(
     path: Path, *, track: int | None = None, channel: int | None = None, block_s: float = FILE_BLOCK_S
 ) -> Iterator[Block]:
     """Raises `InputError`, with the path and the cause, if the file cannot be read."""
-    # Once glibc has seen a large block freed, it keeps smaller ones for reuse. Otherwise every block of audio is
-    # built in fresh pages from the kernel, which costs a fifth of all the time that labelling a file takes.
-    np.empty(30 << 20, np.uint8)
     with blaming(path):
         yield from convert(read_pieces(path, track), channel=channel, block_s=block_s)
 

@@ -64,7 +64,7 @@ class ByteClock:
 
     def __init__(self, stream: av.AudioStream, path: Path | None) -> None:
         self._mpeg = stream.codec_context.name.startswith("mp")
-        self._path = path if stream.container.format.name == "aac" else None
+        self._path = path if stream.container.format.name == "aac" and path and path.is_file() else None
         self._end: int | None = None
         self._packet: object = None
         self._bytes, self._seconds = 0.0, 0.0

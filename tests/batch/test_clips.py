@@ -23,7 +23,7 @@ def load(path):
         stream = container.streams.audio[0]
         packer = av.AudioResampler("dbl")
         parts = [packed.to_ndarray() for frame in container.decode(stream) for packed in packer.resample(frame)]
-        return np.hstack(parts).reshape(-1, stream.channels), stream.rate
+        return np.hstack(parts).reshape(-1, stream.codec_context.channels), stream.codec_context.rate
 
 
 @pytest.mark.parametrize(

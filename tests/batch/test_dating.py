@@ -39,7 +39,11 @@ def test_a_doubtful_start_time_is_refused(text, cause):
     ],
 )
 def test_a_time_is_found_in_a_path(pattern, path):
-    assert TimePattern(pattern, BERLIN)(Path(path)) == FIVE_UTC
+    assert TimePattern(pattern, BERLIN)(Path(path)).utc_s == FIVE_UTC
+
+
+def test_the_series_is_the_path_without_the_time():
+    assert TimePattern("%Y/*_%m%d-%H", BERLIN)(Path("/logs/2026/fm1_0301-06.mp3")).series == "/logs/*/fm1_*-*.mp3"
 
 
 @pytest.mark.parametrize("name", ["jingle.wav", "202613010600.wav", "20260301060000.wav", "202610250230.wav"])

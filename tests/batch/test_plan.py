@@ -18,6 +18,7 @@ def names(*paths):
         (["in/x.mp3", "y.2026.wav", "z"], ["x.jsonl", "y.2026.jsonl", "z.jsonl"]),
         (["x.mp3", "x.wav", "y.wav"], ["x.mp3.jsonl", "x.wav.jsonl", "y.jsonl"]),
         (["in/a/x.mp3", "in/b/x.mp3"], ["a/x.jsonl", "b/x.jsonl"]),
+        (["音" * 83 + ".mp3"], ["音" * 75 + ".jsonl"]),
         (["x.mp3", "X.mp3"], ["x.mp3.jsonl", "X.mp3~2.jsonl"]),
     ],
 )

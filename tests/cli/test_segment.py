@@ -102,6 +102,11 @@ def test_a_pipe_gets_the_timeline():
     assert end == {"type": "end", "source": str(CLIP), "duration": len(stem("clip")) / SAMPLE_RATE, "lost": 0}
 
 
+def test_a_dash_is_standard_input():
+    result = run("segment", "-", input=CLIP.read_bytes(), text=False)
+    assert records(result.stdout)[1:-1] == [span.record("/dev/stdin") for span in streamseg.segment(CLIP)]
+
+
 def test_a_terminal_gets_a_table_in_which_a_name_is_only_text(tmp_path):
     shown = on_a_terminal("segment", shutil.copy(CLIP, tmp_path / "\x1b[31m.opus"))
     assert [row.split()[4] for row in shown.splitlines() if "dBFS" in row] == [s.label for s in streamseg.segment(CLIP)]
@@ -154,6 +159,7 @@ def test_a_closed_pipe_ends_quietly(archive, inputs):
         ("in/a.wav -o in/2026/a.wav", "name of a recording"),
         ("in -o in/a.wav", "must be a folder"),
         ("in --format vtt", "give a folder"),
+        ("http://127.0.0.1/x.mp3", "streamseg listen"),
         ("in --format doc", "unknown format"),
         ("in --model none", "no such model"),
         ("in --start-time 2026-03-01", "for one file"),
@@ -175,7 +181,7 @@ def test_recordings_are_dated(archive):
         "segment", "in/fm1_20260301-0600.wav", "--start-time", "2026-03-01 00:00", env=os.environ | {"TZ": "EST5"}
     )
     start, *spans, _ = records(named.stdout)
-    assert named.stdout == given.stdout
+    assert records(given.stdout)[1:-1] == spans
     assert start["start_utc"] == spans[0]["start_utc"] == "2026-03-01T05:00:00.000Z"
     assert spans[-1]["end_utc"] == "2026-03-01T05:00:01.000Z"
     assert (named.returncode, named.stderr.count("does not hold a time")) == (1, 2)

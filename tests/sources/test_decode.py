@@ -9,12 +9,18 @@ import pytest
 
 from streamseg.errors import InputError
 from streamseg.grid import SAMPLE_RATE
-from streamseg.sources.decode import decode, open_container
+from streamseg.sources.convert import convert
+from streamseg.sources.decode import decode, decode_packets, open_container
 from tests.sources.recordings import damage, encode, lay_out
 
 
 def live(data):
     return open_container(SimpleNamespace(read=io.BytesIO(data).read))
+
+
+def decode_from(container, packets):
+    stream = container.streams.audio[0]
+    return convert(decode_packets(stream, packets(stream)), channel=None, block_s=25)
 
 
 def test_blocks_come_at_the_pace_asked_for(tmp_path):
@@ -51,7 +57,7 @@ def test_an_error_comes_after_all_the_audio_before_it(tmp_path):
         live(encode(tmp_path / "x.flac", seconds=1).read_bytes()) as container,
         pytest.raises(InputError, match="stalled"),
     ):
-        blocks.extend(decode(container, block_s=25, packets=packets))
+        blocks.extend(decode_from(container, packets))
     assert len(lay_out(blocks)[0]) == SAMPLE_RATE
 
 
@@ -63,4 +69,4 @@ def test_a_stream_that_has_turned_to_garbage_is_given_up(tmp_path):
         live(encode(tmp_path / "x.mp3", seconds=1).read_bytes()) as container,
         pytest.raises(InputError, match="decoded"),
     ):
-        list(decode(container, block_s=0.2, packets=packets))
+        list(decode_from(container, packets))
