@@ -224,11 +224,11 @@ class SourceConfig(_Table):
     @field_validator("name")
     @classmethod
     def _check_name(cls, name: str, info: ValidationInfo) -> str:
-        if not (name.isprintable() and re.fullmatch(r"[^. /\\]([^/\\]*[^ /\\])?", name)):
-            raise ValueError(
-                "names a folder, so it cannot be empty, hold / or \\, start with a dot or a space, or end with a space"
-            )
-        if len(name.encode()) > MAX_NAME_BYTES:
+        if re.search(r"[/\\\x00-\x1f\x7f-\x9f]", name):
+            raise ValueError("names a folder, so it cannot hold /, \\ or a control character")
+        if name[:1] in ("", ".") or name != name.strip():
+            raise ValueError("names a folder, so it cannot be empty, start with a dot, or have a space at either end")
+        if len(os.fsencode(name)) > MAX_NAME_BYTES:
             raise ValueError(f"is longer than {MAX_NAME_BYTES} bytes")
         if name.casefold() in (names := _context(info).names):
             raise ValueError("an earlier source has this name, in some letter case")

@@ -6,6 +6,7 @@ It reads nothing of the audio loop's but the board, and rations its own CPU time
 import asyncio
 import hmac
 import logging
+import math
 import os
 import socket
 import threading
@@ -27,7 +28,7 @@ from streamseg.errors import StreamsegError
 MAX_CONNECTIONS = 256
 """Beyond this the oldest is closed, so that idle clients cannot use up the descriptors that sources need."""
 CPU_SHARE = 0.2
-CPU_BURST_S = 0.5
+CPU_BURST_S = 0.2
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -52,6 +53,8 @@ class Server:
             raise StreamsegError(f"http.listen: cannot listen on {config.listen}: {cause}") from None
         self.port: int = self._socket.getsockname()[1]
         self._stopping = threading.Event()
+        self._empty_at_s = -math.inf
+        """The balance of CPU time, earned less used, at which the server has no credit left."""
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="http", daemon=True)
 
     def start(self) -> None:
@@ -85,21 +88,22 @@ class Server:
             return runner.server()
 
         listener = await asyncio.get_running_loop().create_server(accept, sock=self._socket)
-        await self._ration_cpu()
+        while not self._stopping.is_set():
+            self._ration_cpu()  # For work outside requests, such as event streams.
+            await asyncio.sleep(0.05)
         listener.close()
         await runner.cleanup()
 
-    async def _ration_cpu(self) -> None:
-        """Put the whole server to sleep whenever it has had more than its share of the interpreter."""
-        credit_s, wall_s, cpu_s = CPU_BURST_S, time.monotonic(), time.thread_time()
-        while not self._stopping.wait(max(0.0, -credit_s) / CPU_SHARE):
-            await asyncio.sleep(0.05)
-            now_s, used_s = time.monotonic(), time.thread_time()
-            credit_s = min(CPU_BURST_S, credit_s + CPU_SHARE * (now_s - wall_s) - (used_s - cpu_s))
-            wall_s, cpu_s = now_s, used_s
+    def _ration_cpu(self) -> None:
+        """Put the whole server to sleep if it has had more than its share of the interpreter."""
+        balance_s = CPU_SHARE * time.monotonic() - time.thread_time()
+        self._empty_at_s = max(self._empty_at_s, balance_s - CPU_BURST_S)
+        if balance_s < self._empty_at_s:
+            self._stopping.wait((self._empty_at_s - balance_s) / CPU_SHARE)
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        self._ration_cpu()
         if _is_from_another_site(request):
             raise web.HTTPForbidden(text="Requests from other web sites are refused.\n")
         if token := self.config.token:

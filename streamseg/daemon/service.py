@@ -199,7 +199,7 @@ class Service:
             self._keep_folders()
 
     def _change_source(self, name: str) -> None:
-        source = self._config.sources.get(name)
+        source, alarm_state = self._config.sources.get(name), None
         if name in self._watches:
             watch = self._watches[name][0]
             if source and source.is_same_run(watch.source):
@@ -207,13 +207,14 @@ class Service:
                 return
             if not watch.ended:
                 self._take(name, self._monitor.remove(name), time.monotonic())
+            alarm_state = watch.alarms.state()  # It goes along if the output directory has moved.
             del self._watches[name]
         if source:
             timeline = self._timelines[name]
             days = min(MAX_DOWNTIME_DAYS, self._config.output.retention_days or MAX_DOWNTIME_DAYS)
             resume_utc = timeline.end_utc and max(timeline.end_utc, time.time() - days * DAY_S)
             self._monitor.add(source.spec, source.model, source.silence_dbfs, resume_utc)
-            self._watches[name] = Watch(source, timeline.state), timeline
+            self._watches[name] = Watch(source, alarm_state or timeline.state), timeline
 
     def _keep_folders(self) -> None:
         folders = {source.folder for source in self._config.sources.values()}

@@ -19,7 +19,8 @@ from streamseg.sources.live.scratch import scratch_file
 from streamseg.timeline.records import Record, to_line
 from streamseg.version import __version__
 
-_QUOTED_BYTES = 300
+_READ_BYTES = 1 << 16
+_QUOTED_CHARACTERS = 300
 
 
 class DeliveryError(StreamsegError):
@@ -37,7 +38,7 @@ def sentence(alarm: Record) -> str:
 def send(target: NotifyConfig, alarm: Record) -> None:
     alarm = alarm | {"text": sentence(alarm)}  # The field that chat services show.
     if cause := _post(target.webhook, target, alarm) if target.webhook else _run(target, alarm):
-        raise DeliveryError(redact(f"cannot deliver alarms to {target.title}: {cause}"))
+        raise DeliveryError(f"cannot deliver alarms to {target.title}: {cause}")
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -62,7 +63,7 @@ def _post(url: str, target: NotifyConfig, alarm: Record) -> str | None:
         error.close()
         return f"answered HTTP {error.code}"
     except (OSError, http.client.HTTPException, ValueError) as error:
-        return str(getattr(error, "reason", error))[:_QUOTED_BYTES]
+        return redact(str(getattr(error, "reason", error)))[:_QUOTED_CHARACTERS]
     return None
 
 
@@ -88,8 +89,9 @@ def _run(target: NotifyConfig, alarm: Record) -> str | None:
                 os.killpg(process.pid, signal.SIGKILL)
                 return f"still running after {target.timeout_s:g} s"
             if process.returncode:
-                complaints.seek(max(0, complaints.tell() - _QUOTED_BYTES))
-                said = " ".join(complaints.read().decode(errors="replace").split())
+                complaints.seek(max(0, complaints.tell() - _READ_BYTES))
+                # Cutting first could leave half a secret, which nothing would recognise.
+                said = " ".join(redact(complaints.read().decode(errors="replace")).split())[-_QUOTED_CHARACTERS:]
                 return f"exit status {process.returncode}" + (f": {said}" if said else "")
     except OSError as error:
         return str(error)

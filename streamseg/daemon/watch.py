@@ -11,7 +11,7 @@ from streamseg.daemon.board import ENDED, Status, Totals
 from streamseg.daemon.config import Source
 from streamseg.daemon.monitor import Update
 from streamseg.daemon.targets import sentence
-from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, to_dbfs
+from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, Missing, to_dbfs
 from streamseg.timeline.labels import SILENCE
 from streamseg.timeline.records import Record
 
@@ -33,7 +33,7 @@ class Watch:
         self._gap_s: dict[str, float] = {}
         self._counted_s = 0.0
         self._last_reason: str | None = None
-        self._fed_at = self._log_at = time.monotonic()
+        self._advanced_at = self._fed_at = self._log_at = time.monotonic()
         self._logged: tuple[bool, str | None] | None = None
 
     @property
@@ -47,20 +47,24 @@ class Watch:
 
     def take(self, update: Update, now: float) -> list[Record]:
         """Return a record for each alarm that tripped or cleared. `now` is monotonic."""
-        self._latest = update
+        was_up, self._latest = self._latest is not None and self._latest.up, update
         if update.position_utc is None:
             return []
         origin_utc = update.position_utc - update.position_s
         if update.blocks or update.records:
+            self._advanced_at = now
             self._feed_audio(update, origin_utc)
             for label, start_s, end_s in self._newly_labelled(update):
                 self._label_s[label] += end_s - start_s
                 self.alarms.add_label(label, end_s - start_s, origin_utc + end_s)
-        # Missing time comes in pieces, so while a source is down its position lags behind the clock.
-        now_utc = update.position_utc if update.up or update.ended else time.time() - self.source.spec.delay_s
+        # Missing time comes in pieces, so while a source is down its position stands still between them.
+        now_utc = update.position_utc + now - self._advanced_at
         if not update.ended and (update.up or update.detail):  # The first attempt counts once we know how it went.
-            self.alarms.add_link(update.up, now - self._fed_at, now_utc)
-            self._fed_at = now
+            seconds, self._fed_at = now - self._fed_at, now
+            if was_up and not update.up:  # A stall is noticed only some time after it began.
+                missing = sum(block.sample_count for block in update.blocks if isinstance(block, Missing))
+                seconds = max(seconds, missing / SAMPLE_RATE)
+            self.alarms.add_link(update.up, seconds, now_utc)
             self._log_link(update, now)
         records = []
         for change in self.alarms.take(now_utc):

@@ -1,6 +1,8 @@
 import json
 import socket
+import time
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -102,3 +104,19 @@ def test_a_malformed_request_is_not_logged(server, caplog):
         client.sendall(b"GET / HTTP/1.1\r\nAuthorization: \x00secret\r\n\r\n")
         assert b" 400 " in client.recv(100)
     assert not caplog.records
+
+
+def test_many_requests_at_once_get_no_more_than_their_share_of_the_cpu(server, monkeypatch):
+    starts = []
+
+    def costly(_):
+        starts.append((time.monotonic(), time.thread_time()))
+        while time.thread_time() < starts[-1][1] + 0.05:
+            pass
+        return b""
+
+    monkeypatch.setattr(health, "generate_latest", costly)
+    with ThreadPoolExecutor(12) as clients:
+        assert set(clients.map(lambda _: get(server.port, "/metrics")[0], range(12))) == {200}
+    wall_s, cpu_s = (last - first for first, last in zip(starts[0], starts[-1], strict=True))
+    assert cpu_s <= server_module.CPU_BURST_S + server_module.CPU_SHARE * wall_s + 0.01

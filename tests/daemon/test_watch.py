@@ -1,0 +1,42 @@
+import logging
+import time
+from dataclasses import replace
+
+import pytest
+
+from streamseg.daemon.loading import load_config
+from streamseg.daemon.monitor import Update
+from streamseg.daemon.watch import LOG_BURST, Watch
+from streamseg.grid import Missing
+from streamseg.timeline.utc import parse_utc
+from tests.daemon.harness import source
+
+UP = Update(
+    records=[], blocks=[], label=None, up=True, reason=None, detail=None, title=None,
+    lag_s=0, position_s=100, position_utc=1100, reported_utc=1000, ended=False,
+)  # fmt: skip
+DOWN = replace(UP, up=False, reason="stalled", detail="nothing received", position_s=110, position_utc=1110)
+
+
+@pytest.fixture
+def watch(tmp_path):
+    (path := tmp_path / "c.toml").write_text(source("fm1", "mic"))
+    return Watch(load_config(path).sources["fm1"], {})
+
+
+def test_an_outage_counts_from_the_last_audio_and_not_from_when_it_was_noticed(watch):
+    now = time.monotonic()
+    watch.take(UP, now)
+    watch.take(replace(DOWN, blocks=[Missing(160_000, "stalled")]), now + 0.1)
+    [alarm] = [alarm for second in range(1, 60) for alarm in watch.take(DOWN, now + 0.1 + second)]
+    assert (alarm["start"], parse_utc(alarm["start_utc"]), parse_utc(alarm["since_utc"])) == (130, 1130, 1100)
+    watch.take(replace(DOWN, blocks=[Missing(880_000, "stalled")]), now + 65)
+    assert (watch.status().totals.gaps, watch.status().totals.gap_s) == ({"stalled": 1}, {"stalled": 65})
+
+
+def test_an_hour_of_flapping_gives_one_alarm_and_no_flood_in_the_log(watch, caplog):
+    caplog.set_level(logging.INFO)
+    now = time.monotonic()
+    alarms = [alarm for second in range(3600) for alarm in watch.take(UP if second % 3 else DOWN, now + second)]
+    assert [alarm["state"] for alarm in alarms] == ["tripped"]
+    assert LOG_BURST < len(caplog.records) <= LOG_BURST + 31
