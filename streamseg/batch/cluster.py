@@ -23,7 +23,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str, warn: Callable[[str], None
     """Dask gives the jobs of a worker that dies to the others."""
     with needs_extra("cluster"):
         import distributed
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # We report each failure once, in one line.
+    logging.disable()  # Dask and Tornado log tracebacks. We report each failure once, in one line.
     try:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,15 +24,22 @@ class Input(NamedTuple):
     """Where it stands in the mirrored tree."""
 
 
-def find_inputs(paths: Sequence[Path], on_error: Callable[[InputError], None]) -> list[Input]:
-    """The named files, and the audio and video under the named folders, each once."""
+def find_inputs(
+    paths: Sequence[Path],
+    on_error: Callable[[InputError], None],
+    *,
+    suffixes: Container[str] = MEDIA_SUFFIXES,
+    kind: str = "audio or video files",
+) -> list[Input]:
+    """The named files, and those of one kind under the named folders, each once."""
     found: dict[Path, Input] = {}
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112  Unlike pathlib's, it never raises.
             top = Path(_absolute(path).name if len(paths) > 1 else "")
-            inputs = [Input(file, top / file.relative_to(path)) for file in _walk(path, on_error, ())]
+            files = (file for file in _walk(path, on_error, ()) if file.suffix.lower() in suffixes)
+            inputs = [Input(file, top / file.relative_to(path)) for file in files]
             if not inputs:
-                on_error(InputError(f"{path}: no audio or video files in this folder"))
+                on_error(InputError(f"{path}: no {kind} in this folder"))
         else:
             inputs = [Input(path, Path(path.name))]
         for entry in inputs:
@@ -92,7 +99,7 @@ def _walk(folder: Path, on_error: Callable[[InputError], None], above: tuple[Pat
             continue
         if os.path.isdir(path):  # noqa: PTH112
             yield from _walk(path, on_error, (*above, real))
-        elif path.suffix.lower() in MEDIA_SUFFIXES and (entry.is_file(follow_symlinks=False) or entry.is_symlink()):
+        elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
             yield path
 
 

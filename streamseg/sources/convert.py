@@ -16,6 +16,8 @@ MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 1_000, 768_000
 CHUNK_SAMPLES = 1 << 15
 """What the resampler is given at once. More would fall out of the CPU's cache."""
+LIVE_SLICE_SAMPLES = 4_608
+"""The same for live sources, of which there may be hundreds: its buffers grow with the most it was ever given."""
 BLOCK_VALUES = 1 << 20
 """Blocks of many channels are cut shorter, to keep memory constant."""
 
@@ -149,6 +151,7 @@ class _Resampler:
         self._chunk_samples = min(CHUNK_SAMPLES, round(block_s * self._rate))
         self.wanted_samples = self._chunk_samples - frame.samples
         """How many more samples would make a call of `read` worth while."""
+        self._slice_samples = LIVE_SLICE_SAMPLES if 0 < block_s < 1 else 0  # 0 is all at once.
         self._made_samples = 0
         self._filter: av.AudioResampler | None = None
         if self._rate != SAMPLE_RATE or frame.format.name not in ("s16", "s32", "flt"):
@@ -167,8 +170,8 @@ class _Resampler:
 
     def read(self) -> Floats:
         self.wanted_samples = self._chunk_samples
-        frame = self._fifo.read()
-        return self._unpack([] if frame is None else self._filter.resample(frame) if self._filter else [frame])
+        frames = self._fifo.read_many(self._slice_samples, partial=True)
+        return self._unpack([made for f in frames for made in self._filter.resample(f)] if self._filter else frames)
 
     def finish(self) -> Floats:
         """The rest, to the exact length: the filter alone rounds up, and loses input that is shorter than itself."""
@@ -178,7 +181,7 @@ class _Resampler:
 
     def _unpack(self, frames: list[av.AudioFrame]) -> Floats:
         parts = [f.to_ndarray() if f.format.is_planar else f.to_ndarray().reshape(-1, self._count).T for f in frames]
-        samples = parts[0] if len(parts) == 1 else np.hstack([np.zeros((self._count, 0), np.float32), *parts])
+        samples = parts[0] if len(parts) == 1 else np.hstack(parts or [np.zeros((self._count, 0), np.float32)])
         self._made_samples += samples.shape[1]
         if not self._channels:
             return np.full((1, samples.shape[1]), np.nan, np.float32)  # Which becomes a gap.
