@@ -1,4 +1,6 @@
-"""Keeps users' text from acting on a terminal."""
+"""Keeps users' text from acting on a terminal or a spreadsheet."""
+
+from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
@@ -9,3 +11,11 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """Text for a CSV cell, which a spreadsheet will not run as a formula."""
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    """The first column to the left and the others to the right, never wrapped or cut."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
+    return "\n".join(map(str.rstrip, lines))

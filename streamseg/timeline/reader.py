@@ -24,9 +24,16 @@ def read_timelines(path: Path) -> list[Timeline]:
     return to_timelines(read_records(path), str(path))
 
 
-def read_records(path: Path) -> Iterator[Record]:
+def read_records(path: Path, source: str | None = None) -> Iterator[Record]:
+    """All the records of a file, or those of one source, which must be in it."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        yield from parse_records(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), str(path))
+        records = parse_records(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), str(path))
+        if source is not None:
+            records = (record for record in records if record.get("source") == source)
+            if not (first := next(records, None)):
+                raise InputError(f"{path} holds no source named {source!r}")
+            yield first
+        yield from records
 
 
 def parse_records(lines: Iterable[str], name: str) -> Iterator[Record]:

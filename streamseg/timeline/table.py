@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import nan
 from sys import intern
 from typing import Any, Self
@@ -14,6 +14,7 @@ from streamseg.errors import InputError
 from streamseg.timeline.records import Record
 from streamseg.timeline.utc import parse_utc
 
+EARLIEST_UTC, LATEST_UTC = parse_utc("1700-01-01"), parse_utc("9900-01-01")
 Seconds = NDArray[np.float64]
 Pieces = NDArray[np.void]
 PIECE = np.dtype(
@@ -35,10 +36,8 @@ class Timeline:
     source: str
     dated: bool
     pieces: Pieces
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return replace(parts[0], pieces=np.concatenate([part.pieces for part in parts]))
+    header: Record = field(default_factory=dict)
+    """The source's last `start` record."""
 
     def settled(self) -> Self:
         """In order, with each moment once: a span counts before a gap, and then whichever began first."""
@@ -79,6 +78,7 @@ def to_timelines(records: Iterable[Record], name: str) -> list[Timeline]:
     """One timeline for each source, in the records' order. Undated runs of one source follow each other."""
     rows: dict[tuple[str, bool], list[tuple[Any, ...]]] = defaultdict(list)
     offsets: dict[str, float] = defaultdict(float)
+    headers: dict[str, Record] = {}
     try:
         for record in records:
             kind, source = record["type"], record.get("source", "")
@@ -86,15 +86,19 @@ def to_timelines(records: Iterable[Record], name: str) -> list[Timeline]:
                 run_start, run_end = record["start"], record["end"]
                 if dated := "start_utc" in record and "end_utc" in record:
                     start, end = parse_utc(record["start_utc"]), parse_utc(record["end_utc"])
+                    if not EARLIEST_UTC < start <= end < LATEST_UTC:
+                        raise ValueError(f"{record['start_utc']} to {record['end_utc']} is out of order or range")
                 else:
                     start, end = run_start + offsets[source], run_end + offsets[source]
                 gap = kind == "gap"
                 what = intern(record["reason" if gap else "label"])
                 measures = record.get("confidence", nan), record.get("level_dbfs", nan)
                 rows[source, dated].append((start, end, run_start, run_end, gap, what, *measures))
-            elif kind == "start" and (earlier := rows.get((source, False))):
-                offsets[source] = earlier[-1][1]
-        return [Timeline(source, dated, np.array(found, PIECE)) for (source, dated), found in rows.items()]
+            elif kind == "start":
+                headers[source] = record
+                if earlier := rows.get((source, False)):
+                    offsets[source] = earlier[-1][1]
+        return [Timeline(*key, np.array(found, PIECE), headers.get(key[0], {})) for key, found in rows.items()]
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{name}: a record holds an unreadable value ({error})") from None
 

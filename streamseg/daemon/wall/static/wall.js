@@ -107,15 +107,14 @@ function addRow(name) {
 }
 
 function fillRow(row, source, now) {
-  const state = condition(source);
-  const absent = source.reason ? `${state === "ended" ? "" : "down: "}${words(source.reason)}` : "connecting";
+  const absent = words(source.reason ?? "connecting");
   const alarms = source.alarms.map((each) => `▲ ${words(each.alarm)} ${duration(now - toSeconds(each.since_utc))}`);
   const level = source.level_dbfs;
-  row.element.className = state;
+  row.element.className = condition(source);
   setText(row.title, (row.title.title = source.title ?? ""));
   setText(row.label, (row.label.title = source.up ? (source.label ?? "listening") : absent));
   setText(row.alarms, alarms.join("\n"));
-  setText(row.dbfs, level === null ? "–" : `${Math.round(level)} dBFS`.replace("-", "−"));
+  setText(row.dbfs, level === null ? "" : `${Math.round(level)} dBFS`.replace("-", "−"));
   row.swatch.className = source.up ? "" : "gap";
   row.swatch.style.background = source.label ? colourOf(source.label) : "";
   row.meter.style.transform = `scaleX(${Math.min(1, Math.max(0, 1 + (level ?? -60) / 60))})`;
@@ -177,11 +176,11 @@ function renderAxis(now, { seconds, utc }) {
 }
 
 function renderHeader(now, chosen) {
-  const states = status.sources.map(condition);
-  const [alarms, down] = ["alarm", "down"].map((state) => states.filter((each) => each === state).length);
+  const alarms = status.sources.filter((source) => source.alarms.length).length;
+  const down = status.sources.filter((source) => !source.up && source.reason !== "ended").length;
   const troubles = [alarms && `${alarms} in alarm`, down && `${down} down`].filter(Boolean);
   const shown = chosen.find && `${chosen.shown.size} shown`;
-  const parts = [count(states.length, "source"), ...(troubles.length ? troubles : ["no alarms"]), shown];
+  const parts = [count(status.sources.length, "source"), ...(troubles.length ? troubles : ["no alarms"]), shown];
   setText($("#summary"), parts.filter(Boolean).join(" · "));
   $("#summary").classList.toggle("trouble", troubles.length > 0);
   setText($("#clock"), `${clock(now, chosen.utc)} ${chosen.utc ? "UTC" : "local"}`);

@@ -1,0 +1,93 @@
+import csv
+import json
+import os
+import shutil
+from collections import Counter
+
+import pytest
+
+import streamseg
+from streamseg.timeline.utc import DAY_S, parse_utc
+from tests import stored
+from tests.support import CLIP, run
+
+
+def report(*arguments, zone="UTC"):
+    return json.loads(run("report", *arguments, "--format", "json", "--timezone", zone, check=True).stdout)
+
+
+def columns(rows, *keys):
+    return [tuple(row[key] for key in keys) for row in rows]
+
+
+def test_the_hour_that_happens_twice_has_two_rows(tmp_path):
+    parts = [("music", 3600), ("speech_music", 2700), ("gap", 900), ("speech", 1800)]
+    path = stored.write(tmp_path / "t.jsonl", stored.run_records(parts, "2026-10-24T23:30:00Z"))
+    found = report(path, "--by", "hour", zone="Europe/Paris")
+    assert columns(found["rows"], "start", "foreground_music_s", "background_music_s", "not_observed_s") == [
+        ("2026-10-25T01:00:00+02:00", 1800, 0, 1800),
+        ("2026-10-25T02:00:00+02:00", 1800, 1800, 0),
+        ("2026-10-25T02:00:00+01:00", 0, 900, 900),
+    ]
+    assert found["rows"][2]["labels"]["speech"] == {"seconds": 1800, "share": 0.6667}
+    assert columns(found["totals"], "observed_s", "not_observed_s", "foreground_music_share") == [(8100, 2700, 0.4444)]
+
+
+def test_daily_files_add_up_to_local_days(tmp_path):
+    began = parse_utc("2026-03-28T00:00:00+01:00")
+    parts = list(stored.programme(began, 71 * 3600, mean_s=120))
+    stored.write_daily(tmp_path / "fm1", stored.run_records(parts, began))
+    found, expected = report(tmp_path, zone="Europe/Paris"), Counter()
+    for label, seconds in parts:
+        expected[label] += seconds
+    assert columns(found["rows"], "observed_s", "not_observed_s") == [(DAY_S, 0), (23 * 3600, 0), (DAY_S, 0)]
+    assert {label: each["seconds"] for label, each in found["totals"][0]["labels"].items()} == pytest.approx(expected)
+    by_default = run("report", tmp_path, "--format", "json", env=os.environ | {"TZ": "Europe/Paris"})
+    assert json.loads(by_default.stdout) == found
+    chosen = report(tmp_path, "--from", "2026-03-30", "--to", "2026-03-31", zone="Europe/Paris")["rows"]
+    assert chosen[0] == found["rows"][2]
+    assert columns(chosen[1:], "observed_s", "not_observed_s", "foreground_music_share") == [(0, DAY_S, None)]
+
+
+def test_overlap_between_runs_and_files_counts_once(tmp_path):
+    first = stored.run_records([("music", 100), ("gap", 100)], "2026-03-01T06:00:00Z")
+    stored.write(tmp_path / "a.jsonl", first, stored.run_records([("speech", 60)], "2026-03-01T06:01:30Z"))
+    stored.write(tmp_path / "b.jsonl", first)
+    result = run("report", tmp_path, "--format", "csv", "--by", "hour", "--timezone", "UTC", check=True)
+    [row] = csv.DictReader(result.stdout.splitlines())
+    assert (row["music_s"], row["speech_s"], row["not_observed_s"]) == ("100.0", "50.0", "3450.0")
+    assert "110 s are in more than one" in result.stderr
+
+
+def test_logger_recordings_are_totalled_by_station(tmp_path):
+    for name in ("2026/03/01/20260301-2300-01", "2026/03/02/20260302-0000-01", "2026/03/01/20260301-2300-02"):
+        (path := tmp_path / "logs" / f"{name}.opus").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CLIP, path)
+    dating = "--time-pattern", "%Y%m%d-%H%M", "--timezone", "UTC"
+    run("segment", tmp_path / "logs", "-o", tmp_path / "out", *dating, check=True)
+    music_s = sum(span.duration for span in streamseg.segment(CLIP) if span.label == "music")
+    found = report(tmp_path / "out")["totals"]
+    assert [total["source"].removeprefix(f"{tmp_path}/") for total in found] == ["logs/*-01.opus", "logs/*-02.opus"]
+    assert [total["foreground_music_s"] for total in found] == pytest.approx([2 * music_s, music_s])
+    assert columns(report(tmp_path / "out", "--name", "all")["totals"], "source", "observed_s") == [("all", 100)]
+
+
+def test_undated_timelines_are_totalled_per_file_and_a_bad_one_fails_alone(tmp_path):
+    stored.write(tmp_path / "a.jsonl", stored.run_records([("music", 30), ("gap", 5), ("speech", 90)], source="a.mp3"))
+    (tmp_path / "b.jsonl").write_text("hello\n")
+    stored.write(tmp_path / "c.jsonl", stored.run_records([("speech_music", 3600)], source="c\x1b[2J.mp3"))
+    result = run("report", tmp_path)
+    assert result.returncode == 1 and "b.jsonl, line 1" in result.stderr
+    assert [line.split()[:7] for line in result.stdout.splitlines()[2:]] == [
+        ["a.mp3", "0:02:00", "0:00:05", "0:00:30", "25.0%", "0:00:00", "0.0%"],
+        [r"c\x1b[2J.mp3", "1:00:00", "0:00:00", "0:00:00", "0.0%", "1:00:00", "100.0%"],
+        ["total", "1:02:00", "0:00:05", "0:00:30", "0.8%", "1:00:00", "96.8%"],
+    ]
+
+
+def test_a_users_own_classes_get_their_columns(tmp_path):
+    path = stored.write(tmp_path / "t.jsonl", stored.run_records([("owl", 3), ("=wren", 1)], source="+wood.wav"))
+    run("report", path, "-o", tmp_path / "birds.csv", check=True)
+    [row] = csv.DictReader((tmp_path / "birds.csv").read_text().splitlines())
+    assert (row["source"], row["owl_share"], row["'=wren_s"]) == ("'+wood.wav", "0.75", "1.0")
+    assert "speech_s" not in row

@@ -1,0 +1,51 @@
+"""Writes timelines as the daemon stores them."""
+
+import random
+from itertools import groupby
+
+from streamseg.grid import SAMPLE_RATE
+from streamseg.timeline.labels import LABELS
+from streamseg.timeline.records import Change, Gap, Span, start_record, to_line
+from streamseg.timeline.utc import DAY_S, format_utc, parse_utc, with_utc
+
+GAP = "gap"
+
+
+def run_records(parts, began=None, source="fm1", **header):
+    """One run of `(label, seconds)`. With `began` it is dated and has `change` records, as a live run does."""
+    origin = parse_utc(began) if isinstance(began, str) else began
+    found, at = [start_record(source, "bdasvm", "0123abcd", **header)], 0
+    for label, seconds in parts:
+        first, at = at, at + round(seconds * SAMPLE_RATE)
+        if label == GAP:
+            found.append(Gap(first, at, "stalled").record(source))
+        else:
+            found += [Change(first, label).record(source)] * (origin is not None)
+            found.append(Span(first, at, label, 0.912, -21.3).record(source))
+    if origin is None:
+        return found
+    return [found[0] | {"start_utc": format_utc(origin)}, *(with_utc(record, origin) for record in found[1:])]
+
+
+def write(path, *runs):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(to_line(record) for run in runs for record in run))
+    return path
+
+
+def write_daily(folder, records):
+    for date, day in groupby(records[1:], lambda record: record["start_utc"][:10]):
+        write(folder / f"{date}.jsonl", records[:1], day)
+
+
+def programme(began_utc, seconds, mean_s=12.0, seed=0):
+    """Random labels that last `mean_s` on average, cut as the daemon cuts them: each minute, and at UTC midnight."""
+    rng, label = random.Random(seed), None
+    at, end, day = round(began_utc * 10), round((began_utc + seconds) * 10), DAY_S * 10
+    while at < end:
+        [label] = rng.choices(LABELS, [0 if each == label else 10 if each in LABELS[:4] else 1 for each in LABELS])
+        until = min(end, at + 5 + round(rng.expovariate(1 / (10 * mean_s - 5))))
+        while at < until:
+            length = min(until - at, 600, day - at % day)
+            yield label, length / 10
+            at += length
