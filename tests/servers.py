@@ -1,6 +1,7 @@
 """Real servers and small faulty ones, all on loopback. Each is a context manager that stops what it started."""
 
 import os
+import select
 import socket
 import ssl
 import subprocess
@@ -116,6 +117,8 @@ class Request(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.server.routes.get(self.path.partition("?")[0], not_found)(self)
 
+    do_CONNECT = do_GET
+
     def head(self, status="HTTP/1.0 200 OK", **headers):
         lines = [status, *(f"{name.replace('_', '-')}: {value}" for name, value in headers.items()), "", ""]
         self.wfile.write("\r\n".join(lines).encode())
@@ -129,7 +132,9 @@ class Request(BaseHTTPRequestHandler):
             self.wfile.write(data[at : at + step])
 
     def hang(self):
-        self.server.closing.wait(300)
+        """Send nothing until the client or the server gives up."""
+        while not self.server.closing.is_set() and not select.select([self.connection], [], [], 0.1)[0]:
+            pass
 
     def log_message(self, *_):
         pass

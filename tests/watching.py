@@ -54,6 +54,11 @@ class Source:
         return [gap["reason"] for gap in of_type(self.records, "gap")]
 
     @property
+    def outages(self):
+        """Without the damage that a stream may show as it breaks off."""
+        return [reason for reason in self.reasons if reason != "decode_error"]
+
+    @property
     def titles(self):
         return [record["title"] for record in of_type(self.records, "title")]
 

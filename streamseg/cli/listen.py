@@ -37,7 +37,7 @@ def listen(
 ) -> None:
     """Label one live source until it ends or Ctrl-C."""
     from streamseg.daemon.listener import listen_to
-    from streamseg.sources.live.redact import redact
+    from streamseg.sources.live.redact import redact_url
     from streamseg.sources.live.spec import RawPcm, SourceSpec
 
     if rate is None and (channels or pcm_format):
@@ -45,7 +45,7 @@ def listen(
     if source == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("standard input is not a pipe or a file")
     spec = SourceSpec(
-        name or redact(source),
+        name or redact_url(source),
         source,
         channel=channel,
         track=track,

@@ -34,6 +34,8 @@ def explain(error: Exception) -> Outage:
             return Outage(Reason.DISCONNECTED, error.strerror or "the connection was lost")
         case socket.gaierror():
             return Outage(Reason.UNREACHABLE, f"the host was not found: {error.strerror}")
+        case UnicodeError():
+            return Outage(Reason.UNREACHABLE, "the host's name is not valid")
         case av.error.HTTPClientError() | av.error.HTTPServerError():
             return Outage(Reason.HTTP_ERROR, str(error.strerror))
         case OSError():

@@ -72,7 +72,7 @@ class Clock:
                 case Dated():
                     self._take_date(item.utc_s)
                 case Opened():
-                    self._settle()
+                    self._settle(whole=False)
                     self._opened, self._fresh, self._date = item, True, None
                 case Down():
                     self._fail(item)
@@ -80,7 +80,7 @@ class Clock:
                     self._settle(whole=False)
         if self._burst and now - self._burst.gained_at > SETTLE_S:
             self._settle()
-        while self.down and not self._burst and now - self._end() >= PIECE_S:
+        while self.down and not self._burst and not self._repeated and now - self._end() >= PIECE_S:
             self._miss(PIECE_S)
         return self._take()
 
@@ -127,7 +127,7 @@ class Clock:
             self._target, self._earliest, self._window_s = self._earliest, math.inf, 0.0
 
     def _settle(self, *, whole: bool = True) -> None:
-        """Place the held audio. `whole` is false if it was still racing ahead of the clock."""
+        """Place the held audio. `whole` is false if it was cut short, as the decoder's last crumbs are after a stall."""
         if not (burst := self._burst):
             return
         self._burst, start = None, burst.start
@@ -144,7 +144,7 @@ class Clock:
         if self._fresh:
             self._repeated = max(0, round((self._end() - start) * SAMPLE_RATE))
             self._dated = self._date is not None and self._opened.timing is Timing.LIVE
-        if self._fresh or start - self._end() > self._opened.jitter_s:
+        if self._fresh or (whole and start - self._end() > self._opened.jitter_s):
             self._miss_until(start)
             self._target, self._earliest, self._window_s = self.origin, math.inf, 0.0
         self._fresh = False
@@ -186,7 +186,7 @@ class Clock:
         self._reason = down.reason
         if not self.down:
             self._miss_until(max(down.at, self._end() + HOP_SAMPLES / SAMPLE_RATE))
-        self.down, self.flowing, self._fresh = down, False, True
+        self.down, self.flowing, self._fresh, self._date, self._repeated = down, False, True, None, 0
 
     def _miss_until(self, at: float) -> None:
         if self.origin is None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import av
 from av.container import InputContainer
@@ -10,13 +10,16 @@ from av.container import InputContainer
 from streamseg.sources.convert import convert
 from streamseg.sources.decode import choose_track, decode_packets, keep_only, open_container
 from streamseg.sources.live.link import BLOCK_S, Link
-from streamseg.sources.live.news import Outage, Reason, Title
+from streamseg.sources.live.news import Outage, Reason, Timing, Title
 from streamseg.sources.live.ogg import OGG_MAGIC, chains, comment_title
 from streamseg.sources.timing import Piece
 
 Chunks = Iterator[bytes]
 
 CHUNK_BYTES = 65_536
+JOINING_FRAMES = 40
+MAX_BARREN_BYTES = 256 << 20
+"""A parser keeps all that it is given until it finds a frame."""
 QUICK_START = {"analyzeduration": "1000000", "fpsprobesize": "0"}
 """FFmpeg would listen for up to 5 s before it gave any audio."""
 _MADE_UP_WAV_BYTES = 0x7FFF_0000
@@ -31,6 +34,8 @@ def deliver_bytes(link: Link, parts: Iterable[Chunks], track: int | None) -> Non
 
 
 def deliver_pieces(link: Link, pieces: Iterator[Piece]) -> None:
+    if link.timing is Timing.LIVE:  # What is lost in joining a stream was before our time.
+        pieces = chain((piece for piece in islice(pieces, JOINING_FRAMES) if not isinstance(piece, float)), pieces)
     link.deliver(convert(pieces, channel=link.spec.channel, block_s=BLOCK_S))
 
 
@@ -56,16 +61,8 @@ def _containers(link: Link, chunks: Chunks) -> Iterable[Chunks]:
 def _pieces(link: Link, chunks: Chunks, track: int | None) -> Iterator[Piece]:
     head, chunks = peek(chunks, 8)
     feed = _Feed(link, chunks)
-    options, format_name = QUICK_START | _NO_PROTOCOLS, None
-    if raw := link.spec.raw:
-        format_name = raw.format
-        options |= {"sample_rate": str(raw.rate), "ch_layout": f"{raw.channels} channels", "probesize": "32"}
-    elif head.startswith(b"RIFF"):
-        # FFmpeg would hold many seconds back to look for DTS, and stop at the length that a recorder made up.
-        endless = int.from_bytes(head[4:8], "little") >= _MADE_UP_WAV_BYTES
-        options |= {"max_probe_packets": "1", "ignore_length": str(int(endless))}
     try:
-        with open_container(feed, format=format_name, container_options=options) as container:
+        with _open(link, feed, head) as container:
             stream = audio_track(container, track)
             keep_only(stream)
             if container.format.name == "ogg":
@@ -76,12 +73,32 @@ def _pieces(link: Link, chunks: Chunks, track: int | None) -> Iterator[Piece]:
             raise feed.error
 
 
+def _open(link: Link, feed: "_Feed", head: bytes) -> InputContainer:
+    def attempt(format_name: str | None = None, **options: str) -> InputContainer:
+        return open_container(feed, format=format_name, container_options=QUICK_START | _NO_PROTOCOLS | options)
+
+    if raw := link.spec.raw:
+        return attempt(raw.format, sample_rate=str(raw.rate), ch_layout=f"{raw.channels} channels", probesize="32")
+    if head.startswith(b"RIFF"):
+        # FFmpeg would hold many seconds back to look for DTS, and stop at the length that a recorder made up.
+        endless = int.from_bytes(head[4:8], "little") >= _MADE_UP_WAV_BYTES
+        return attempt(max_probe_packets="1", ignore_length=str(int(endless)))
+    if link.timing is not Timing.LIVE or head.startswith(b"ID3"):
+        return attempt()
+    # Joined in mid-frame, MP3 and AAC convince FFmpeg only after 128 kB, which may take half a minute.
+    try:
+        return attempt(formatprobesize="16384")
+    except av.InvalidDataError:  # About one such piece of MP3 in a hundred looks like nothing to it.
+        return attempt("mp3")
+
+
 class _Feed:
     """A file object for PyAV. An error looks like the end to FFmpeg, so that it still gives up what it holds."""
 
     def __init__(self, link: Link, chunks: Chunks) -> None:
         self._link, self._chunks = link, chunks
         self._chunk, self._at = b"", 0
+        self._heard_s, self._barren_bytes = link.heard_s, 0
         self.error: Exception | None = None
 
     def read(self, size: int) -> bytes:
@@ -89,9 +106,17 @@ class _Feed:
             while self._at >= len(self._chunk):
                 if self.error or (chunk := next(self._chunks, None)) is None:
                     return b""
-                self._chunk, self._at, self._link.data_at = chunk, 0, time.monotonic()
+                self._take(chunk)
         except Exception as error:
             self.error = error
             return b""
         self._at += size
         return self._chunk[self._at - size : self._at]
+
+    def _take(self, chunk: bytes) -> None:
+        if self._heard_s != self._link.heard_s:
+            self._heard_s, self._barren_bytes = self._link.heard_s, 0
+        if self._barren_bytes > MAX_BARREN_BYTES:
+            raise Outage(Reason.NO_AUDIO, f"{MAX_BARREN_BYTES >> 20} MiB of data but no audio")
+        self._barren_bytes += len(chunk)
+        self._chunk, self._at, self._link.data_at = chunk, 0, time.monotonic()

@@ -60,19 +60,27 @@ class _Follower:
         while True:
             polled_at = time.monotonic()
             if wanted is None and media.segments:
-                # After a failure, an older segment may be the very one that failed.
-                backlog = 1 if self._link.turn else max(1, int(BACKLOG_S / max(media.target_s, 1)))
-                wanted = media.segments[-backlog:][0].number
+                wanted = self._first_wanted(media)
             for segment in media.segments:
                 if wanted is not None and segment.number > wanted:
                     raise Outage(Reason.DISCONNECTED, "segments left the playlist before they were read")
                 if segment.number == wanted:
+                    self._link.last_segment = segment.number
                     yield segment
                     wanted = segment.number + 1
             if media.ended:
                 raise Outage(Reason.DISCONNECTED, "the playlist has ended")
+            if media.segments and wanted is not None and media.segments[-1].number < wanted - 1 - STALL_SEGMENTS:
+                raise Outage(Reason.DISCONNECTED, "the playlist has started again")
             self._link.sleep(min(polled_at + max(media.target_s / 2, 0.25) - time.monotonic(), self._link.time_left()))
             media = self._patiently(self._reload)
+
+    def _first_wanted(self, media: Media) -> int:
+        if self._link.last_segment is None:
+            return media.segments[-max(1, int(BACKLOG_S / max(media.target_s, 1))) :][0].number
+        # A playlist whose encoder has died stays as it was. Its last segment must not pass for new audio.
+        newest = media.segments[-1].number
+        return newest + (newest == self._link.last_segment)
 
     def _reload(self) -> Media:
         media = parse_playlist(self._fetch(Resource(self._url), MAX_PLAYLIST_BYTES, "the playlist"))

@@ -5,8 +5,10 @@ Every request of a source goes through here, so every certificate is verified an
 
 import io
 import re
+import select
 import socket
 import ssl
+import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,17 +18,25 @@ from http.client import HTTPConnection, HTTPResponse, HTTPSConnection, responses
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, quote, unquote_to_bytes, urljoin, urlsplit
-from urllib.request import AbstractHTTPHandler, HTTPCookieProcessor, OpenerDirector, ProxyHandler, Request
+from urllib.request import (
+    AbstractHTTPHandler,
+    HTTPCookieProcessor,
+    OpenerDirector,
+    ProxyHandler,
+    Request,
+    UnknownHandler,
+)
 
 from streamseg.sources.live.demux import CHUNK_BYTES, Chunks
-from streamseg.sources.live.link import Link
-from streamseg.sources.live.news import Outage, Reason
+from streamseg.sources.live.link import BLOCK_S, Link
+from streamseg.sources.live.news import Outage, Reason, Timing
 from streamseg.sources.live.spec import HTTP_SCHEMES
 from streamseg.version import __version__
 
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _POLL_S = 0.5
+_REST_S = 0.99 * BLOCK_S
 _AS_THEY_ARE = "%/:=&?~+!$,;'@()*[]|"
 _LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 
@@ -60,7 +70,7 @@ class Client:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._logins: dict[tuple[str, str | None, int], str] = {}
-        self._handlers = _Connector(link), HTTPCookieProcessor()
+        self._handlers = _Connector(link), HTTPCookieProcessor(), UnknownHandler()
 
     @contextmanager
     def get(self, url: str, headers: dict[str, str] | None = None) -> Iterator[Reply]:
@@ -85,7 +95,8 @@ class Client:
         opener = OpenerDirector()
         for handler in (*self._handlers, ProxyHandler({} if _LOOPBACK.fullmatch(parts.hostname or "") else None)):
             opener.add_handler(handler)
-        response: HTTPResponse = opener.open(request, timeout=self._link.time_left())
+        # The time-out is for each of a host's addresses: a dead one must leave time for the next.
+        response: HTTPResponse = opener.open(request, timeout=self._link.time_left() / 2)
         return response
 
     def _login(self, parts: SplitResult) -> dict[str, str]:
@@ -149,7 +160,11 @@ class _Watched(io.RawIOBase):
         """`holder` is a file of the socket's. While it is open, closing the socket is put off."""
         self._link, self._socket, self._holder = link, sock, holder
         self._begun = False
-        sock.settimeout(_POLL_S)
+        self._woke_at, self._heard_s = 0.0, link.heard_s
+        self._readable = select.poll()
+        self._readable.register(sock, select.POLLIN)
+        self._timeout_s = sock.gettimeout()
+        sock.setblocking(False)
 
     def readable(self) -> bool:
         return True
@@ -166,7 +181,9 @@ class _Watched(io.RawIOBase):
         return 8
 
     def close(self) -> None:
-        self._holder.close()
+        if not self.closed:
+            self._socket.settimeout(self._timeout_s)  # After a proxy's answer, TLS carries on with this socket.
+            self._holder.close()
         super().close()
 
     def _receive(self, buffer: memoryview) -> int:
@@ -174,5 +191,18 @@ class _Watched(io.RawIOBase):
             self._link.time_left()
             try:
                 return self._socket.recv_into(buffer)
-            except TimeoutError:
-                continue
+            except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                self._wait()
+
+    def _wait(self) -> None:
+        """After a block of audio, sleep until the next can be whole.
+
+        Waking for each packet would cost as much as decoding it: a server sends to all its listeners at once, and
+        their threads then pass the interpreter lock around for every frame.
+        """
+        if self._heard_s != self._link.heard_s and self._link.timing is Timing.LIVE:
+            self._heard_s, self._woke_at = self._link.heard_s, self._woke_at + _REST_S
+            time.sleep(max(0.0, self._woke_at - time.monotonic()))
+        else:
+            self._readable.poll(_POLL_S * 1000)
+            self._woke_at = time.monotonic()

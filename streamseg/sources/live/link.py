@@ -16,6 +16,10 @@ BLOCK_S = 0.2
 """Audio is converted in blocks of this length: a shorter one costs more CPU, a longer one more delay."""
 MAX_LIVE_SPEED = 1.01
 """A stream that has run a whole ring ahead of the clock is held to this."""
+OVERDUE_S = 3.0
+"""A reader this far past its deadline is stuck in a call that has no time-out, such as a name look-up."""
+HUNG_S = 120.0
+"""One this far past it will never return."""
 
 
 class Stopped(Exception):
@@ -36,6 +40,8 @@ class Link:
         """When media last came, audio or not."""
         self.turn = 0
         """Counts the attempts that did not last, so that each can try another of a playlist's mirrors."""
+        self.last_segment: int | None = None
+        """The number of the last HLS segment that any attempt read."""
         self.was_live = False
         """Whether any attempt has given live audio."""
         self.timing = Timing.LIVE

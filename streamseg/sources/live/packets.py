@@ -20,7 +20,8 @@ _OPTIONS = {"rtsp_flags": "prefer_tcp", "overrun_nonfatal": "1", "protocol_white
 def read_packets(link: Link) -> None:
     try:
         with _open(link) as container:
-            link.time_left()
+            if not container.streams:
+                link.time_left()
             stream = audio_track(container, link.spec.track)
             link.open(Timing.LIVE)
             deliver_pieces(link, decode_packets(stream, _watched(link, container, stream)))

@@ -29,8 +29,12 @@ SEND_INTERVAL_S = 0.05
 SHARED_WORKERS = max(4, min(os.cpu_count() or 1, 16))
 QUEUED_BATCHES = 8
 """Beyond this the worker waits, and its rings fill."""
+RESTART_S = 5.0
+"""The pause after a worker that could not even start."""
 FROZEN_S = 30.0
 """A worker that sends nothing for this long, not even an empty batch, is killed."""
+# glibc would give each of a hundred threads a heap of its own.
+_WORKER_ENVIRONMENT = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Order(NamedTuple):
@@ -55,6 +59,7 @@ class Member:
     group: str
     """Members of one group share a worker."""
     crashes: int = 0
+    restart_at: float = 0.0
     news: list[News] = field(default_factory=list)
     """What has come since the owner last emptied this list."""
     as_of: float = 0.0
@@ -96,7 +101,7 @@ class Pool:
             if ended:
                 self._replace(group)
         for member in self._members.values():
-            if member.group not in self._workers:
+            if member.group not in self._workers and time.monotonic() >= member.restart_at:
                 self._start_group(member.group)
 
     def close(self) -> None:
@@ -117,7 +122,7 @@ class Pool:
             self._workers[group] = _Worker()
         except OSError as error:  # Out of memory, processes or descriptors. `collect` tries again.
             for member in self._in_group(group):
-                _report(member, f"no decoding process could be started: {error.strerror}")
+                _report(member, f"no decoding process could be started: {error.strerror}", RESTART_S)
             return
         for member in self._in_group(group):
             self._start(member)
@@ -129,20 +134,20 @@ class Pool:
         # If no thread is to blame, halving the group still corners a source that does it again.
         suspects = [member for member in members if member.key == culprit] or members[len(members) // 2 :]
         for member in members:
-            guilty = suspects == [member]
-            member.crashes += guilty
-            _report(member, f"the decoding process ended with {cause}")
-            if member.spec.kind is Kind.STDIN:
-                member.news.append(Ended())
-        if len(suspects) < len(members) and members[0].spec.kind is not Kind.CARD:
+            member.crashes += suspects == [member]
+            _report(member, f"the decoding process ended with {cause}", 0 if worker.has_run else RESTART_S)
+        if worker.has_run and len(suspects) < len(members) and members[0].spec.kind is not Kind.CARD:
             apart = f"apart {next(self._keys)}"
             for member in suspects:
                 member.group = apart
 
 
-def _report(member: Member, detail: str) -> None:
+def _report(member: Member, detail: str, pause_s: float) -> None:
     member.as_of = time.monotonic()
+    member.restart_at = member.as_of + pause_s
     member.news.append(Down(Reason.CRASHED, detail, member.as_of))
+    if member.spec.kind is Kind.STDIN:
+        member.news.append(Ended())
 
 
 class _Worker:
@@ -156,10 +161,10 @@ class _Worker:
                 pass_fds=descriptors,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,  # ALSA and FFmpeg print there, the latter with whole URLs.
-                # glibc would give each of a hundred threads a heap of its own.
-                env={"MALLOC_ARENA_MAX": "2", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+                env={**_WORKER_ENVIRONMENT, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,
             )
+        self.has_run = False
         self._channel.settimeout(FROZEN_S)
         self._queue: queue.Queue[Batch] = queue.Queue(QUEUED_BATCHES)
         self.receiver = threading.Thread(target=self._receive, daemon=True)
@@ -198,3 +203,4 @@ class _Worker:
         with suppress(EOFError, OSError, pickle.UnpicklingError), self._channel.makefile("rb") as batches:
             while True:
                 self._queue.put(pickle.load(batches))
+                self.has_run = True

@@ -47,7 +47,7 @@ def follow(link: Link, failures: int = 0) -> None:
             link.report(error)
         finally:
             link.deadline = math.inf
-        if kind is Kind.STDIN:
+        if kind is Kind.STDIN or (kind is Kind.FILE and link.heard_s and not link.spec.loop):
             break
         steady = min(link.heard_s, time.monotonic() - began) > STEADY_S
         failures = 1 if steady else failures + 1

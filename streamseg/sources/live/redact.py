@@ -18,13 +18,19 @@ def redact(text: str) -> str:
     """Hide the known secrets, and in each URL the user, password, query and path parts that look like tokens."""
     for secret in _secrets:
         text = text.replace(secret, HIDDEN)
-    return _URL.sub(lambda match: f"://{_redact_url(match[1])}", text)
+    return _URL.sub(lambda match: f"://{_redact_rest(match[1])}", text)
 
 
-def _redact_url(rest: str) -> str:
+def redact_url(url: str) -> str:
+    """For text that is one URL, spaces and quotes included. Anything else is returned as it is."""
+    scheme, separator, rest = url.partition("://")
+    return f"{scheme}{separator}{_redact_rest(rest)}"
+
+
+def _redact_rest(rest: str) -> str:
     # People paste passwords with an unescaped `/`, `?` or `#`, so all that stands before the last `@` goes.
     user, at, rest = rest.rpartition("@")
-    if re.search(r"/.*\?", user):  # Or the `@` is inside the query, and what follows it is secret too.
+    if "?" in user:  # The `@` may be inside the query, and what follows it secret too.
         return HIDDEN
     place, *query = re.split(r"[?#]", rest, maxsplit=1)
     host, slash, path = place.partition("/")

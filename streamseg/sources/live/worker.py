@@ -13,14 +13,10 @@ import threading
 import time
 from contextlib import suppress
 
-from streamseg.sources.live.link import Link
+from streamseg.sources.live.link import HUNG_S, OVERDUE_S, Link
+from streamseg.sources.live.news import Outage, Reason
 from streamseg.sources.live.pool import SEND_INTERVAL_S, Batch, Order
 from streamseg.sources.live.reader import follow
-
-OVERDUE_S = 3.0
-"""A reader this far past its deadline is stuck in a call that has no time-out, such as a name look-up."""
-HUNG_S = 120.0
-"""One this far past it will never return."""
 
 Reader = tuple[Link, threading.Thread]
 
@@ -36,7 +32,12 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
         now = time.monotonic()
         news = {}
         for key, (link, thread) in readers.copy().items():
-            if (overdue_s := now - link.deadline) > OVERDUE_S and thread.ident:
+            if not thread.ident:
+                try:
+                    thread.start()
+                except RuntimeError:
+                    link.report(Outage(Reason.CRASHED, "no thread could be started; raise the limit on tasks"))
+            elif (overdue_s := now - link.deadline) > OVERDUE_S:
                 if overdue_s > HUNG_S:
                     signal.pthread_kill(thread.ident, signal.SIGABRT)
                 if reported.get(key) != link.deadline:
@@ -61,7 +62,6 @@ def _take_orders(channel: socket.socket, readers: dict[int, Reader], crash_descr
             link = Link(order.spec)
             thread = threading.Thread(target=_read, args=(link, order, crash_descriptor), daemon=True)
             readers[order.key] = link, thread
-            thread.start()
     os._exit(0)
 
 

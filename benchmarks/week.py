@@ -1,0 +1,106 @@
+"""An accelerated week of one HTTP stream with reconnects. Fails if memory, threads or descriptors grow.
+
+    python -m benchmarks.week [--days 7]
+
+The stream is a recording that the server cuts off every ten minutes, read as fast as it can be labelled. Beside it a
+second source fails without pause in each of several ways, which wears on what only live streams use. Linux only.
+"""
+
+import argparse
+import itertools
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from streamseg.daemon.monitor import Monitor
+from streamseg.model import load_model
+from streamseg.sources.live.spec import SourceSpec
+from streamseg.timeline.records import to_line
+from tests import servers
+
+MAX_GROWTH_MB = 8
+NO_BACK_OFF = "import streamseg.sources.live.reader as reader\nreader.LAST_RETRY_S = 0.2\n"
+
+
+def usage(pids: list[int]) -> tuple[float, int, int]:
+    """Resident MB, threads and descriptors."""
+    pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
+    threads, descriptors = (
+        sum(len(list(Path(f"/proc/{pid}/{kind}").iterdir())) for pid in pids) for kind in ("task", "fd")
+    )
+    return pages * os.sysconf("SC_PAGESIZE") / 1e6, threads, descriptors
+
+
+def routes() -> dict[str, object]:
+    audio, titles = servers.encoded(), itertools.count()
+
+    def cut_off(request: servers.Request) -> None:
+        request.server.requests.clear()
+        request.head(content_length=10**12)
+        for _ in range(15):
+            request.wfile.write(audio)
+
+    def titled(request: servers.Request) -> None:
+        request.head("ICY 200 OK", icy_metaint=32_000)
+        request.wfile.write(audio[:32_000] + b"\2" + f"StreamTitle='{next(titles)}';".encode().ljust(32, b"\0"))
+
+    ogg = servers.encoded("-t", 2, "-c:a", "libopus", "-f", "ogg")
+    faults = itertools.cycle(
+        (titled, servers.not_found, servers.document(ogg * 2), servers.document(bytes(20_000)), servers.stalling)
+    )
+    return {
+        "/stream": cut_off,
+        "/faulty": lambda request: next(faults)(request),
+        "/faulty.m3u": servers.document("faulty"),
+    }
+
+
+def measure(url: str, days: float) -> list[tuple[float, int, int]]:
+    monitor, model = Monitor(), load_model("bdasvm")
+    monitor.add(SourceSpec("stream", f"{url}/stream", speed=float("inf"), may_end=True), model)
+    monitor.add(SourceSpec("faulty", f"{url}/faulty.m3u", stall_s=0.5), model)
+    samples, gaps, report_h = [], 0, 0.0
+    hours = 0.0
+    while hours < 24 * days:
+        updates = monitor.step()
+        gaps += sum('"gap"' in to_line(record) for update in updates.values() for record in update.records)
+        hours = updates["stream"].position_s / 3600
+        children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+        if len(samples) < hours * 60:
+            samples.append(now := usage([os.getpid(), *map(int, children)]))
+            if hours >= report_h:
+                print(
+                    f"{hours:6.1f} h  {gaps:6} gaps  {now[0]:6.1f} MB  {now[1]} threads  {now[2]} descriptors",
+                    flush=True,
+                )
+                report_h += 24 * days / 14
+        time.sleep(0.02)
+    monitor.close()
+    return samples
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--days", type=float, default=7, help="length of the audio; a day takes about 2 minutes")
+    days = parser.parse_args().days
+    with tempfile.TemporaryDirectory() as folder, servers.http_server(routes()) as server:
+        Path(folder, "sitecustomize.py").write_text(NO_BACK_OFF)
+        sys.path.insert(0, folder)  # The workers inherit it.
+        samples = measure(server.url, days)
+    quarter = len(samples) // 4
+    early, late = (
+        [statistics.median(values) for values in zip(*part, strict=True)]
+        for part in (samples[quarter : 2 * quarter], samples[-quarter:])
+    )
+    growth = [after - before for before, after in zip(early, late, strict=True)]
+    print("From the second quarter to the last: {:+.1f} MB, {:+.0f} threads, {:+.0f} descriptors".format(*growth))
+    return int(growth[0] > MAX_GROWTH_MB or max(growth[1:]) > 2)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
