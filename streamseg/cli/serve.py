@@ -20,6 +20,9 @@ LOG_DRAIN_S = 0.3
 def serve(
     config: Annotated[Path, typer.Option(metavar="FILE", help="The sources, alarms and outputs, in TOML.")],
     check: Annotated[bool, typer.Option("--check", help="Report every mistake in the file, and exit.")] = False,
+    no_credentials: Annotated[
+        bool, typer.Option("--no-credentials", help="With --check: take every ${NAME} on trust, without reading it.")
+    ] = False,
     test_alarm: Annotated[
         bool, typer.Option("--test-alarm", help="Send a test alarm to each webhook and command, and exit.")
     ] = False,
@@ -30,8 +33,10 @@ def serve(
     """
     from streamseg.daemon.loading import ConfigError, load_config, missing_parts
 
+    if no_credentials and (test_alarm or not check):
+        raise UsageError("--no-credentials goes only with --check")
     try:
-        loaded = load_config(config)
+        loaded = load_config(config, read_credentials=not no_credentials)
         if check and (missing := list(missing_parts(loaded))):
             raise ConfigError(config, missing)
     except ConfigError as error:

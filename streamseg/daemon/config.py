@@ -38,6 +38,7 @@ class Context:
     """What the validators of one file share."""
 
     folder: Path
+    read_credentials: bool = True
     models: dict[str, Model] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
 
@@ -64,22 +65,23 @@ def _credential(name: str) -> str:
     return secret
 
 
-def _with_credentials(text: str) -> str:
-    return _CREDENTIAL.sub(lambda match: _credential(match[1]), text)
+def _with_credentials(text: str, info: ValidationInfo, *, is_url: bool = False) -> str:
+    """A credential is the whole text, or one part of it. A part of a URL is percent-encoded."""
 
-
-def _url_with_credentials(url: str) -> str:
-    """A credential is the whole URL, or one part of it, which is then percent-encoded."""
-
-    def encoded(match: re.Match[str]) -> str:
-        keep_secret(secret := quote(_credential(match[1]), safe=""))
+    def content(match: re.Match[str]) -> str:
+        whole = match[0] == text
+        if not _context(info).read_credentials:
+            return "http://unread.invalid/" if whole else "1234"  # Valid wherever a credential can stand.
+        secret = _credential(match[1])
+        if is_url and not whole:
+            keep_secret(secret := quote(secret, safe=""))
         return secret
 
-    return _with_credentials(url) if _CREDENTIAL.fullmatch(url) else _CREDENTIAL.sub(encoded, url)
+    return _CREDENTIAL.sub(content, text)
 
 
-def _secret(text: str) -> str:
-    secret = _with_credentials(text)
+def _secret(text: str, info: ValidationInfo) -> str:
+    secret = _with_credentials(text, info)
     if not (secret.isascii() and secret.isprintable()):
         raise ValueError("must be printable ASCII")
     if len(secret) >= MIN_TOKEN_CHARACTERS:
@@ -179,9 +181,9 @@ class NotifyConfig(_Table):
 
     @field_validator("webhook")
     @classmethod
-    def _check_webhook(cls, url: str | None) -> str | None:
+    def _check_webhook(cls, url: str | None, info: ValidationInfo) -> str | None:
         if url is not None:
-            keep_secret(url := _url_with_credentials(url))
+            keep_secret(url := _with_credentials(url, info, is_url=True))
             if not re.fullmatch(r"https?://([^/?#]*@)?(\[[\da-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?([/?][!-~]*)?", url):
                 raise ValueError("must be an http:// or https:// URL, with spaces and the like percent-encoded")
         return url
@@ -238,7 +240,7 @@ class SourceConfig(_Table):
     @field_validator("url")
     @classmethod
     def _check_url(cls, url: str, info: ValidationInfo) -> str:
-        url = _url_with_credentials(url.strip())
+        url = _with_credentials(url.strip(), info, is_url=True)
         kind = _spec(url).kind
         if kind is Kind.STDIN:
             raise ValueError("the daemon does not read standard input; use `streamseg listen -`")

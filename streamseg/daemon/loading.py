@@ -51,11 +51,11 @@ class ConfigError(UsageError):
         super().__init__("; ".join(self.mistakes))
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, *, read_credentials: bool = True) -> Config:
     """Relative paths in the file start at its folder. The models are loaded too."""
     table = _parse(path)
     try:
-        document = Document.model_validate(table, context=Context(path.absolute().parent))
+        document = Document.model_validate(table, context=Context(path.absolute().parent, read_credentials))
     except ValidationError as error:
         raise ConfigError(path, [_mistake(details, table) for details in error.errors()]) from None
     sources, mistakes = {}, list[str]()

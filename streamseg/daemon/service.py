@@ -57,6 +57,7 @@ class Service:
         self._watches: dict[str, tuple[Watch, StoredTimeline]] = {}
         self._to_change: deque[str] = deque()
         self._reload: Future[_Prepared | None] | None = None
+        self._reload_failed = False
         self._publish_at = self._save_at = 0.0
 
     def run(self) -> bool:
@@ -119,7 +120,8 @@ class Service:
         problems = tuple(filter(None, (self._store.problem, *self._delivery.problems)))
         self._board.publish(sources, problems)
         up, alarms = sum(each.up for each in sources.values()), sum(len(each.alarms) for each in sources.values())
-        self._systemd.alive("; ".join((f"{up} of {len(sources)} sources up, {alarms} alarms", *problems)))
+        notes = (*problems, "the last reload failed") if self._reload_failed else problems
+        self._systemd.alive("; ".join((f"{up} of {len(sources)} sources up, {alarms} alarms", *notes)))
 
     def _stop(self) -> bool:
         self._deadline = self._deadline or time.monotonic() + STOP_WITHIN_S
@@ -147,6 +149,7 @@ class Service:
                 threading.Thread(target=self._prepare_reload, args=(self._reload,), name="reload", daemon=True).start()
         elif self._reload.done():
             prepared, self._reload = self._reload.result(), None
+            self._reload_failed = prepared is None
             if prepared:
                 self._adopt(*prepared)
                 log.info("reloaded: %s", self._config.summary, extra={"event": "reloaded"})

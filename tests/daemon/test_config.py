@@ -123,6 +123,13 @@ def test_check_looks_for_files_and_programs_and_creates_nothing(tmp_path):
     assert not (tmp_path / "timelines").exists()
 
 
+def test_check_can_leave_credentials_unread(tmp_path):
+    text = table("[http]", token="${t}") + table("[[notify]]", webhook="http://${host}:${port}/${key}")
+    (config := tmp_path / "c.toml").write_text(text + source("a", "${url}") + source("b", "http://me:${p}@127.0.0.1/"))
+    assert run("serve", "--config", config, "--check", "--no-credentials").returncode == 0
+    assert run("serve", "--config", config, "--no-credentials").returncode == 2
+
+
 def test_the_example_is_valid_with_every_suggestion_switched_on(load, tmp_path, monkeypatch):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (tmp_path / "http-token").write_text("a long token")

@@ -42,6 +42,8 @@ def test_the_notify_protocol_on_a_real_socket(tmp_path, abstract):
             daemon.process.send_signal(signal.SIGHUP)
             wait_for("RELOADING=1")
             wait_for("READY=1")
+            daemon.reload("not a configuration")
+            wait_for("STATUS=0 of 1 sources up, 0 alarms; the last reload failed")
             daemon.process.terminate()
             wait_for("STOPPING=1")
             assert daemon.process.wait(60) == 0
