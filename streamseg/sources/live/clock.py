@@ -127,7 +127,7 @@ class Clock:
             self._target, self._earliest, self._window_s = self._earliest, math.inf, 0.0
 
     def _settle(self, *, whole: bool = True) -> None:
-        """Place the held audio. `whole` is false if it was cut short, as the decoder's last crumbs are after a stall."""
+        """Place the held audio. It is not `whole` if it was cut short, like the decoder's crumbs after a stall."""
         if not (burst := self._burst):
             return
         self._burst, start = None, burst.start

@@ -51,7 +51,7 @@ def test_the_opening_burst_lies_in_the_past():
 def test_a_stream_is_recognised_soon_wherever_it_is_joined():
     def joined(request):
         request.head()
-        request.wfile.write(music[int(request.path[2:]) :][: 3 * MP3_BYTES_PER_S])
+        request.wfile.write(music[int(request.path[2:]) :][: 5 * MP3_BYTES_PER_S])
         request.hang()
 
     music = encoded(stem="music")
