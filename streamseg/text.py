@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+_SPELLING = "\xa0\u200c\u200d\u202f\u3000"
+"""Spaces and joiners that languages need, although Python calls them unprintable."""
+
 
 def printable(text: str) -> str:
     """One line, with control characters and undecodable bytes written as escapes."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    return "".join(each if each.isprintable() or each in _SPELLING else ascii(each)[1:-1] for each in text)
 
 
 def spreadsheet_text(text: str) -> str:

@@ -30,7 +30,8 @@ def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
 @contextmanager
 def text_output(path: Path | None) -> Iterator[TextIO]:
     if path is None or str(path) == "-":
-        yield sys.stdout
+        with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as stream:
+            yield stream
     else:
         with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
             yield stream

@@ -39,8 +39,10 @@ def plot(
     from streamseg.timeline.reader import read_records
     from streamseg.timeline.table import only_timeline, to_timelines
 
-    if output is None and (output := Path(f"{audio.stem}.png")).exists():
-        raise UsageError(f"{output} exists; to replace it, name it with -o")
+    if output is None:
+        output = Path(f"{audio.stem}.png")
+        if output.exists():
+            raise UsageError(f"{output} exists; to replace it, name it with -o")
     if output.suffix.lower() not in SUFFIXES:
         raise UsageError(f"-o {output}: the name must end in one of {', '.join(SUFFIXES)}")
     if not start < (end := inf if end is None else end):

@@ -21,19 +21,20 @@ _decode = json.JSONDecoder().raw_decode
 
 def read_timelines(path: Path) -> list[Timeline]:
     """The spans and gaps of each source in a file."""
-    return to_timelines(read_records(path), str(path))
+    # Half of a live file's lines are `change` records. They add nothing to its spans, so they are not even parsed.
+    lines = ("" if line.startswith('{"type": "change"') else line for line in _lines(path))
+    return to_timelines(parse_records(lines, str(path)), str(path))
 
 
 def read_records(path: Path, source: str | None = None) -> Iterator[Record]:
     """All the records of a file, or those of one source, which must be in it."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        records = parse_records(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), str(path))
-        if source is not None:
-            records = (record for record in records if record.get("source") == source)
-            if not (first := next(records, None)):
-                raise InputError(f"{path} holds no source named {source!r}")
-            yield first
-        yield from records
+    records = parse_records(_lines(path), str(path))
+    if source is not None:
+        records = (record for record in records if record.get("source") == source)
+        if not (first := next(records, None)):
+            raise InputError(f"{path} holds no source named {source!r}")
+        yield first
+    yield from records
 
 
 def parse_records(lines: Iterable[str], name: str) -> Iterator[Record]:
@@ -59,14 +60,24 @@ def parse_records(lines: Iterable[str], name: str) -> Iterator[Record]:
         yield record
 
 
+def _lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        yield from iter(partial(file.readline, MAX_LINE_CHARACTERS), "")
+
+
 def _fault(kind: object, record: Record) -> str | None:
     if kind == "span" or kind == "gap":
         start, end = record.get("start"), record.get("end")
         if not (isinstance(start, _NUMBER) and isinstance(end, _NUMBER) and 0 <= start <= end < MAX_RUN_S):
             return f"a {kind} needs a start and a later end in seconds, not {start!r} and {end!r}"
-        for key in ("source", "label" if kind == "span" else "reason"):
-            if not isinstance(record.get(key), str):
-                return f"a {kind} needs a {key}"
-    elif kind == "start" and (version := record.get("format", FORMAT)) not in range(1, FORMAT + 1):
-        return f"this timeline has format {version!r}, and this release reads up to {FORMAT}; upgrade streamseg"
+        key = "label" if kind == "span" else "reason"
+        if not (isinstance(record.get("source"), str) and isinstance(name := record.get(key), str) and name):
+            return f"a {kind} needs a {key} and a source"
+    elif kind == "start":
+        if not isinstance(version := record.get("format", FORMAT), _NUMBER):
+            return f"the format must be a number, not {version!r}"
+        if version > FORMAT:
+            return f"this timeline has format {version}, and this release reads up to {FORMAT}; upgrade streamseg"
+    elif (meant := str(kind).strip(" .").lower()) in ("span", "gap"):
+        return f"write the type {kind!r} as {meant!r}"
     return None

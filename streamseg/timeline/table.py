@@ -79,13 +79,15 @@ def to_timelines(records: Iterable[Record], name: str) -> list[Timeline]:
     rows: dict[tuple[str, bool], list[tuple[Any, ...]]] = defaultdict(list)
     offsets: dict[str, float] = defaultdict(float)
     headers: dict[str, Record] = {}
+    stamp, stamp_utc = "", nan  # Most pieces start where the last one ended, which saves parsing that time again.
     try:
         for record in records:
             kind, source = record["type"], record.get("source", "")
             if kind == "span" or kind == "gap":
                 run_start, run_end = record["start"], record["end"]
                 if dated := "start_utc" in record and "end_utc" in record:
-                    start, end = parse_utc(record["start_utc"]), parse_utc(record["end_utc"])
+                    start = stamp_utc if record["start_utc"] == stamp else parse_utc(record["start_utc"])
+                    end = stamp_utc = parse_utc(stamp := record["end_utc"])
                     if not EARLIEST_UTC < start <= end < LATEST_UTC:
                         raise ValueError(f"{record['start_utc']} to {record['end_utc']} is out of order or range")
                 else:

@@ -10,15 +10,17 @@ from itertools import pairwise
 from math import inf
 from pathlib import PurePath
 from tempfile import SpooledTemporaryFile
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import repack_fields
 
 from streamseg.timeline.periods import Period, period_edges
-from streamseg.timeline.table import Timeline
+from streamseg.timeline.records import Record
+from streamseg.timeline.table import PIECE, Timeline
 
 NOTABLE_OVERLAP_S = 60.0
 SPOOL_BYTES = 64 << 20
+_COLUMNS = ("start", "end", "gap", "name")
 _DATE_FOLDERS = re.compile(r"(?<![^/])(19|20)\d\d([-_/]?\d\d){0,3}(?=/)")
 
 
@@ -45,28 +47,40 @@ class Scope:
     """Total every dated timeline as one source of this name."""
 
 
+class _Part(NamedTuple):
+    """A dated timeline whose pieces wait in the temporary file."""
+
+    start_utc: float
+    end_utc: float
+    place: int
+    source: str
+    header: Record
+
+
 def find_totals(timelines: Iterable[Timeline], scope: Scope, warn: Callable[[str], None]) -> Iterator[list[Total]]:
     """The periods of each dated source, and one total for each undated timeline.
 
     A source's files may come in any order, so they wait in a temporary file: memory holds one source at a time.
     """
-    undated = []
-    places: dict[str, list[int]] = defaultdict(list)
+    undated, parts = [], []
     with SpooledTemporaryFile(SPOOL_BYTES) as spool:
         for timeline in timelines:
             if timeline.dated:
-                pieces = timeline.pieces[["start", "end", "gap", "name"]]
-                places[scope.name or _station(timeline)].append(spool.tell())
-                inside = (pieces["end"] > scope.start_utc) & (pieces["start"] < scope.end_utc)
-                pickle.dump(repack_fields(pieces[inside]), spool)
+                starts, ends = timeline.pieces["start"], timeline.pieces["end"]
+                parts.append(_Part(starts.min(), ends.max(), spool.tell(), timeline.source, timeline.header))
+                inside = (ends > scope.start_utc) & (starts < scope.end_utc)
+                pickle.dump([timeline.pieces[column][inside] for column in _COLUMNS], spool)
             else:
                 undated.append([_whole(timeline.settled())])
-        for station in sorted(places):
-            parts = []
-            for place in places[station]:
-                spool.seek(place)
-                parts.append(pickle.load(spool))
-            if totals := _by_period(Timeline(station, True, np.concatenate(parts)), scope, warn):
+        stations = {scope.name: parts} if scope.name and parts else _stations(parts)
+        for station in sorted(stations):
+            loaded = []
+            for part in stations[station]:
+                spool.seek(part.place)
+                loaded.append(pickle.load(spool))
+            columns = map(np.concatenate, zip(*loaded, strict=True))
+            pieces = np.asarray(np.rec.fromarrays(list(columns), [(column, PIECE[column]) for column in _COLUMNS]))
+            if totals := _by_period(Timeline(station, True, pieces), scope, warn):
                 yield totals
     yield from undated
 
@@ -82,12 +96,30 @@ def add_up(totals: list[Total]) -> Total:
     return replace(totals[0], period=period, label_s=dict(label_s), not_observed_s=not_observed_s)
 
 
-def _station(timeline: Timeline) -> str:
-    """A live source has a name. Recordings belong together when their paths differ in the time alone."""
-    if "size" not in timeline.header:
-        return timeline.source
-    series = str(timeline.header.get("series") or PurePath(timeline.source).with_name("*"))
-    return re.sub(r"\*([-_./ :T]?\*)+", "*", _DATE_FOLDERS.sub("*", series))
+def _stations(parts: list[_Part]) -> dict[str, list[_Part]]:
+    """A live source has a name. Recordings belong together when their paths differ in the time alone.
+
+    Those with no time in their names are one station for each folder, unless some were on the air together.
+    """
+    stations: dict[str, list[_Part]] = defaultdict(list)
+    folders: dict[str, list[_Part]] = defaultdict(list)
+    for part in parts:
+        if "size" not in part.header:
+            stations[part.source].append(part)
+        elif series := part.header.get("series"):
+            stations[_without_dates(str(series))].append(part)
+        else:
+            folders[_without_dates(str(PurePath(part.source).parent / "*"))].append(part)
+    for folder, found in folders.items():
+        pairs = pairwise(sorted(found, key=lambda part: part.start_utc))
+        together = any(later.start_utc < (one.start_utc + one.end_utc) / 2 for one, later in pairs)
+        for part in found:
+            stations[part.source if together or len(found) == 1 else folder].append(part)
+    return stations
+
+
+def _without_dates(path: str) -> str:
+    return re.sub(r"\*([-_./ :T]?\*)+", "*", _DATE_FOLDERS.sub("*", path))
 
 
 def _whole(timeline: Timeline) -> Total:

@@ -91,3 +91,14 @@ def test_a_users_own_classes_get_their_columns(tmp_path):
     [row] = csv.DictReader((tmp_path / "birds.csv").read_text().splitlines())
     assert (row["source"], row["owl_share"], row["'=wren_s"]) == ("'+wood.wav", "0.75", "1.0")
     assert "speech_s" not in row
+
+
+@pytest.mark.parametrize(
+    ("second_at", "expected"),
+    [("06:59:55", [("logs/*", 7195)]), ("06:00:02", [("logs/a.mp3", 3600), ("logs/b.mp3", 3600)])],
+)
+def test_recordings_in_a_folder_are_one_station_unless_on_the_air_together(tmp_path, second_at, expected):
+    for name, at in (("a", "06:00:00"), ("b", second_at)):
+        records = stored.run_records([("music", 3600)], f"2026-03-01T{at}Z", f"logs/{name}.mp3", size=1)
+        stored.write(tmp_path / f"{name}.jsonl", records)
+    assert columns(report(tmp_path)["totals"], "source", "observed_s") == expected

@@ -16,7 +16,7 @@ from streamseg.errors import InputError
 from streamseg.sinks.formats import FORMATS, write_records
 from tests import stored
 
-ODD = 'café "<b>" --> & co'
+ODD = 'café "<b>" --> & co\u200cop'
 PARTS = [("speech", 60), ("speech", 2.3), ("speech_music", 3600), ("gap", 0.5), (ODD, 1), ("silence", 4.0000625)]
 SPANS = [(0, 62.3, "speech"), (62.3, 3662.3, "speech_music"), (3662.8, 3663.8, ODD), (3663.8, 3667.8000625, "silence")]
 RUN = stored.run_records(PARTS, "2026-03-01T06:00:00Z", "shows/the news.mp3")

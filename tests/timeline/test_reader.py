@@ -80,8 +80,9 @@ def test_unknown_types_and_fields_are_ignored(tmp_path):
         (to_line(RUN[1] | {"start_utc": "noon", "end_utc": "later"}), "unreadable value .*noon"),
         (to_line(RUN[1] | {"start_utc": "0001-01-01T00:00Z", "end_utc": "2026-01-01T00:00Z"}), "out of order or range"),
         (to_line(RUN[1] | {"confidence": "high"}), "unreadable value .*high"),
+        (to_line(RUN[1] | {"type": "Span"}), "line 2: write the type 'Span' as 'span'"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_damage_is_named(tmp_path, line, message):
     (path := tmp_path / "t.jsonl").write_text(to_line(RUN[0]) + line + to_line(RUN[2]))
