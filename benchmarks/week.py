@@ -3,7 +3,7 @@
     python -m benchmarks.week [--days 7]
 
 The stream is a recording that the server cuts off every ten minutes, read as fast as it can be labelled. Beside it a
-second source fails without pause in each of several ways, which wears on what only live streams use. Linux only.
+second source fails without pause in each of several ways, which wears on what only live streams use.
 """
 
 import argparse
@@ -17,6 +17,8 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import psutil
+
 from streamseg.daemon.monitor import Monitor
 from streamseg.model import load_model
 from streamseg.sources.live.spec import SourceSpec
@@ -27,13 +29,13 @@ MAX_GROWTH_MB = 8
 NO_BACK_OFF = "import streamseg.sources.live.reader as reader\nreader.LAST_RETRY_S = 0.2\n"
 
 
-def usage(pids: list[int]) -> tuple[float, int, int]:
-    """Resident MB, threads and descriptors."""
-    pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
-    threads, descriptors = (
-        sum(len(list(Path(f"/proc/{pid}/{kind}").iterdir())) for pid in pids) for kind in ("task", "fd")
+def usage() -> tuple[float, int, int]:
+    """Resident MB, threads and descriptors of this process and its workers."""
+    processes = [psutil.Process(), *psutil.Process().children()]
+    resident, threads, descriptors = zip(
+        *((p.memory_info().rss, p.num_threads(), p.num_fds()) for p in processes), strict=True
     )
-    return pages * os.sysconf("SC_PAGESIZE") / 1e6, threads, descriptors
+    return sum(resident) / 1e6, sum(threads), sum(descriptors)
 
 
 def routes() -> dict[str, object]:
@@ -70,9 +72,8 @@ def measure(url: str, days: float) -> list[tuple[float, int, int]]:
         updates = monitor.step()
         gaps += sum('"gap"' in to_line(record) for update in updates.values() for record in update.records)
         hours = updates["stream"].position_s / 3600
-        children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
         if len(samples) < hours * 60:
-            samples.append(now := usage([os.getpid(), *map(int, children)]))
+            samples.append(now := usage())
             if hours >= report_h:
                 print(
                     f"{hours:6.1f} h  {gaps:6} gaps  {now[0]:6.1f} MB  {now[1]} threads  {now[2]} descriptors",

@@ -25,9 +25,8 @@ from streamseg.sources.live.news import Down, Ended, News, Reason
 from streamseg.sources.live.scratch import scratch_file
 from streamseg.sources.live.spec import Kind, SourceSpec
 
-SEND_INTERVAL_S = 0.05
 SHARED_WORKERS = max(4, min(os.cpu_count() or 1, 16))
-QUEUED_BATCHES = 8
+QUEUED_BATCHES = 16
 """Beyond this the worker waits, and its rings fill."""
 RESTART_S = 5.0
 """The pause after a worker that could not even start."""
@@ -162,7 +161,7 @@ class _Worker:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,  # ALSA and FFmpeg print there, the latter with whole URLs.
                 env={**_WORKER_ENVIRONMENT, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,
+                process_group=0,  # Out of the reach of Ctrl-C.
             )
         self.has_run = False
         self._channel.settimeout(FROZEN_S)

@@ -4,6 +4,7 @@ It takes `Order`s from the socket whose descriptor it is given, sends `Batch`es 
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -15,8 +16,13 @@ from contextlib import suppress
 
 from streamseg.sources.live.link import HUNG_S, OVERDUE_S, Link
 from streamseg.sources.live.news import Outage, Reason
-from streamseg.sources.live.pool import SEND_INTERVAL_S, Batch, Order
+from streamseg.sources.live.pool import Batch, Order
 from streamseg.sources.live.reader import follow
+
+SEND_INTERVAL_S = 0.025
+HEARTBEAT_S = 0.2
+COLLECT_S = 10.0
+"""A closed PyAV container is a cycle of few objects and much memory, so Python would leave it for days."""
 
 Reader = tuple[Link, threading.Thread]
 
@@ -25,11 +31,16 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
     faulthandler.enable(crash_descriptor)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # systemd signals every process of a service; the monitor ends us.
+    gc.freeze()
     readers: dict[int, Reader] = {}
     threading.Thread(target=_take_orders, args=(channel, readers, crash_descriptor), daemon=True).start()
     reported: dict[int, float] = {}
+    collect_at = sent_at = 0.0
     while True:
         now = time.monotonic()
+        if now > collect_at:
+            gc.collect()
+            collect_at = now + COLLECT_S
         news = {}
         for key, (link, thread) in readers.copy().items():
             if not thread.ident:
@@ -48,7 +59,9 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
             if link.stop.is_set() and not thread.is_alive():
                 del readers[key]
                 reported.pop(key, None)
-        channel.sendall(pickle.dumps(Batch(now, news), pickle.HIGHEST_PROTOCOL))
+        if news or now > sent_at + HEARTBEAT_S:
+            channel.sendall(pickle.dumps(Batch(now, news), pickle.HIGHEST_PROTOCOL))
+            sent_at = now
         time.sleep(SEND_INTERVAL_S)
 
 
