@@ -139,7 +139,8 @@ def test_workers_that_cannot_start_are_not_started_in_a_storm(in_workers, tmp_pa
     assert len((tmp_path / "starts").read_text()) <= 1 + (time.monotonic() - began) / pool.RESTART_S
 
 
-def test_falling_behind_is_a_gap(in_workers):
+def test_falling_behind_is_a_gap(in_workers, monkeypatch):
+    monkeypatch.setattr(pool, "QUEUED_BATCHES", 1)
     in_workers("import streamseg.sources.live.ring as ring\nring.MAX_WAIT_S = 0.5\n")
     sent = []
 
