@@ -27,7 +27,7 @@ class Settings:
     min_leaf_rows: int
 
 
-FOR_BROADCAST = Settings(Atoms(16, 8, 0.1), rows_per_class=8000, max_depth=12, min_leaf_rows=8)
+FOR_BROADCAST = Settings(Atoms(16, 8, 0.02), rows_per_class=12_000, max_depth=12, min_leaf_rows=25)
 FOR_CLIPS = Settings(Atoms(), rows_per_class=2500, max_depth=48, min_leaf_rows=1)
 
 

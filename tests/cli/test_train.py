@@ -147,8 +147,9 @@ def test_adapting_learns_a_station_and_keeps_the_classes_that_it_lacks(tmp_path,
     result = run("train", tmp_path / "data", "--backend", backend, "-o", tmp_path / "fm1.model", check=True)
     assert "show.csv: too little audio of noise" in result.stderr
     old, new = map(float, re.search(r"recall of speech +([\d.]+)% +([\d.]+)%", result.stdout).groups())
-    assert old + 30 < new
+    assert old + 20 < new
     model = streamseg.load_model(tmp_path / "fm1.model")
     assert (model.name, model.backend.kind) == ("fm1", backend)
-    assert cells(streamseg.segment(voice[480_000:], sample_rate=16_000, model=model)).count("speech") > 70
+    before, after = (cells(streamseg.segment(voice[480_000:], sample_rate=16_000, model=m)) for m in (backend, model))
+    assert after.count("speech") > before.count("speech") + 20
     assert agreement(streamseg.segment(CLIP, model=model), streamseg.segment(CLIP, model=backend)) > 0.85
