@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from streamseg.api import label_blocks
+from streamseg.api import ModelChoice, label_blocks
 from streamseg.errors import InputError
 from streamseg.features.stage import FeatureSet, new_state, with_history
 from streamseg.grid import HOP_SAMPLES, SILENCE_DBFS, Audio, Block, Bools, Floats, hop_power, to_power
-from streamseg.model import Model
+from streamseg.model import DEFAULT_MODEL, Model, load_model
 from streamseg.sources.file import read_file
 from streamseg.timeline.labels import CLASSES, SILENCE
 from streamseg.timeline.records import Span
@@ -19,12 +20,15 @@ from streamseg.timeline.records import Span
 _BLOCK_SAMPLES = 256 * HOP_SAMPLES
 
 
-def classify(path: Path, model: Model, silence_dbfs: float = SILENCE_DBFS) -> tuple[str, float]:
+def classify(
+    path: str | PathLike[str], *, model: ModelChoice = DEFAULT_MODEL, silence_dbfs: float = SILENCE_DBFS
+) -> tuple[str, float]:
     """A label and its confidence, in constant memory. Only a clip with nothing to hear is silence.
 
     The codes of the whole clip are averaged, as in the APE paper. That would make speech followed by music into
     speech over music, so a model of the broadcast classes gives the label that lasts longest instead.
     """
+    path, model = Path(path), model if isinstance(model, Model) else load_model(model)
     if model.classes == CLASSES:
         return _longest_label(path, model, silence_dbfs)
     total, hops = np.zeros(model.backend.code_width), 0

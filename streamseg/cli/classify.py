@@ -27,7 +27,7 @@ def classify(
 
     for path, _ in find_inputs(inputs, fail):
         try:
-            label, confidence = clips.classify(path, loaded, silence_dbfs)
+            label, confidence = clips.classify(path, model=loaded, silence_dbfs=silence_dbfs)
         except InputError as error:
             fail(error)
         else:

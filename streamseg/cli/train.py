@@ -59,6 +59,10 @@ def _check_output(output: Path) -> None:
     """Before minutes of work, not after them."""
     import zipfile
 
+    from streamseg.model import SHIPPED_FOLDER
+
+    if str(output) in {path.stem for path in SHIPPED_FOLDER.glob("*.model")}:
+        raise UsageError(f"--model {output} would mean the shipped model; call the file {output}.model")
     if output.is_dir():
         raise UsageError(f"{output}: is a folder; -o names the model file to write")
     if output.is_file() and output.stat().st_size and output.suffix != ".model" and not zipfile.is_zipfile(output):

@@ -82,9 +82,8 @@ def adapt(
     calibration: list[Recording] = []
     if base.backend.kind == "bdasvm":
         calibration, train = split_groups(train, CALIBRATION_SHARE, rng)
-    return replace(
-        base, backend=fit_backend(base.backend.kind, train, calibration, seed=seed, on_step=on_step), hash=""
-    )
+    backend = fit_backend(base.backend.kind, train, calibration, seed=seed, on_step=on_step)
+    return replace(base, backend=backend, hash="")
 
 
 def _check_amounts(labelled: Sequence[Labelled], recordings: Sequence[Recording], warn: Warn) -> None:

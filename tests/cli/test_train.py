@@ -73,6 +73,7 @@ def test_classify_with_a_broadcast_model_gives_the_longest_label(tmp_path):
     (record,) = records(run("classify", path).stdout)
     assert record["label"] == "music"
     assert 0.3 < record["confidence"] < 0.7
+    assert streamseg.classify(str(path), model="bdasvm") == ("music", pytest.approx(record["confidence"], abs=1e-3))
 
 
 def test_segment_listen_and_evaluate_use_the_new_classes(clips, trained, tmp_path):
@@ -131,7 +132,8 @@ def test_a_class_folder_without_audio_is_named(clips, tmp_path):
     assert "jingles: left out, since it has no audio" in run("train", tmp_path / "data", "-o", tmp_path / "m").stderr
 
 
-def test_the_output_never_replaces_audio(clips, tmp_path):
+def test_the_output_neither_replaces_audio_nor_hides_behind_a_shipped_name(clips, tmp_path):
+    assert run("train", clips / "train", "-o", "ape", cwd=tmp_path).returncode == 2
     path = shutil.copy(CLIP, tmp_path)
     assert run("train", clips / "train", "-o", path).returncode == 2
     assert CLIP.read_bytes() == (tmp_path / CLIP.name).read_bytes()
@@ -153,3 +155,16 @@ def test_adapting_learns_a_station_and_keeps_the_classes_that_it_lacks(tmp_path,
     before, after = (cells(streamseg.segment(voice[480_000:], sample_rate=16_000, model=m)) for m in (backend, model))
     assert after.count("speech") > before.count("speech") + 20
     assert agreement(streamseg.segment(CLIP, model=model), streamseg.segment(CLIP, model=backend)) > 0.85
+
+
+def test_a_stem_manifest_gives_a_broadcast_model(tmp_path):
+    rows = [(f"{kind}{half}.wav", kind, half) for kind in CLASSES.values() for half in (0, 1)]
+    for name, kind, half in rows:
+        write(tmp_path / name, piece(kind, 20 * half, 20))
+    (tmp_path / "manifest.csv").write_text("path,kind\n" + "".join(f"{name},{kind}\n" for name, kind, _ in rows))
+    options = "--backend", "ape", "--features", "classic", "--hours", 0.05
+    run("train", tmp_path, *options, "-o", tmp_path / "m.model", check=True)
+    model = streamseg.load_model(tmp_path / "m.model")
+    assert (model.classes, model.features.kind) == (streamseg.load_model().classes, "classic")
+    for kind in ("speech", "music"):
+        assert streamseg.classify(tmp_path / f"{kind}0.wav", model=model)[0].startswith(kind)
