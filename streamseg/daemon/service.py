@@ -33,6 +33,8 @@ SAVE_ALARMS_EVERY_S = 5.0
 CHANGES_PER_STEP_S = 0.03
 """The time in each step that goes to adding and removing sources."""
 STOP_WITHIN_S = 4.0
+LAST_WRITE_S = 2.0
+"""The disk gets this long even if an overloaded machine has spent all of `STOP_WITHIN_S` on the last labels."""
 MAX_DOWNTIME_DAYS = 31
 """A longer downtime is recorded for its last days only, so that a wrong clock cannot make thousands of files."""
 
@@ -130,8 +132,9 @@ class Service:
             for name, update in self._monitor.close().items():
                 self._take(name, update, time.monotonic())
         finally:
-            written = self._store.close(self._deadline)
-            self._delivery.close(self._deadline)
+            deadline = max(self._deadline, time.monotonic() + LAST_WRITE_S)
+            written = self._store.close(deadline)
+            self._delivery.close(deadline)
         if written:
             log.info("stopped", extra={"event": "stopped"})
         else:

@@ -43,12 +43,12 @@ def get(port, path, **headers):
 
 
 class Daemon:
-    def __init__(self, folder, text, *, wrapper=(), **environment):
+    def __init__(self, folder, text, *, program=STREAMSEG, **environment):
         self.folder, self.config = folder, folder / "streamseg.toml"
         self.config.write_text(text)
         self.log_file = folder / f"{time.monotonic_ns()}.log"
         with self.log_file.open("w") as log:
-            command = [*wrapper, *STREAMSEG, "serve", "--config", self.config]
+            command = [*program, "serve", "--config", self.config]
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | environment)
 
     def __enter__(self):

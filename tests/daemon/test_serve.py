@@ -4,6 +4,7 @@ import json
 import resource
 import signal
 import socket
+import sys
 import threading
 import time
 import wave
@@ -233,3 +234,11 @@ def test_secrets_appear_nowhere(tmp_path, mute_port):
     stored = [path.read_text() for path in (tmp_path / "timelines").rglob("*") if path.is_file()]
     assert 401 not in [page[0] for page in pages]
     assert "SECRET" not in "".join([daemon.log_file.read_text(), *stored, *(page[1] for page in pages)])
+
+
+def test_the_last_records_are_written_even_if_the_last_labels_took_too_long(tmp_path, silent):
+    hurried = "import streamseg.cli, streamseg.daemon.service as s; s.STOP_WITHIN_S = 0; streamseg.cli.main()"
+    with Daemon(tmp_path, ANY_PORT + silent, program=[sys.executable, "-c", hurried]) as daemon:
+        wait_for(lambda: daemon.timeline("fm1", "change"))
+        assert daemon.stop() == 0
+        assert [record["type"] for record in daemon.timeline("fm1")[-2:]] == ["span", "end"]
