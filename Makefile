@@ -9,7 +9,7 @@ demo: .venv/has-core
 test: .venv/has-test
 	$(BIN)/pytest
 
-lint: .venv/has-test .venv/has-lint
+lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

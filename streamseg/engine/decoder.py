@@ -13,8 +13,8 @@ from streamseg.grid import Bools, Floats, Ints
 Scores = NDArray[np.float64]
 """Log probabilities, `(classes, streams, hops)`: numpy is fastest when it reduces over the first axis."""
 
-HOLD_SHARE = 0.5
-"""The lead that a new label needs over the current one, as a share of the penalty."""
+HOLD_SHARE = 0.125
+"""The lead that a new label needs over the current one, as a share of the penalty. More makes changes late."""
 
 
 class Decoder:

@@ -8,8 +8,8 @@ from streamseg.features.frames import (
     BIN_HZ,
     FRAME_STATE,
     POWER_FLOOR,
+    LogBands,
     cepstral_basis,
-    log_bands,
     mel_filters,
     power_spectra,
 )
@@ -27,7 +27,7 @@ NAMES = (
 )
 VARIANCE_FLOOR = np.float32(1e-6)
 
-_FILTERS = mel_filters(MEL_BANDS)
+_log_bands = LogBands(mel_filters(MEL_BANDS))
 _BASIS = cepstral_basis(MEL_BANDS, MFCCS)
 _KHZ = BIN_HZ / np.float32(1000)
 _BANDS = [slice(*np.searchsorted(BIN_HZ, edges)) for edges in pairwise(PERIODICITY_EDGES_HZ)]
@@ -63,7 +63,7 @@ class ClassicFeatures:
 
 def frame_measures(power: Floats, state: State) -> Floats:
     """Per frame: MFCCs, periodicity, flux, centroid, spread, roll-off (kHz), log mel energies, MFCC accelerations."""
-    bands = log_bands(power, _FILTERS)
+    bands = _log_bands(power)
     mfccs = bands @ _BASIS
     accelerations = np.diff(with_history(mfccs, state, "acceleration"), n=2, axis=1)
     share = power / (power.sum(axis=-1, keepdims=True) + POWER_FLOOR)

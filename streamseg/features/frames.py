@@ -12,6 +12,7 @@ FRAME_STATE: Shapes = {"frames": (FRAME_SAMPLES - FRAME_STEP_SAMPLES + 1,)}
 POWER_FLOOR = np.float32(1e-8)
 """Keeps logs finite. It lies near the rounding noise of 16-bit audio, so that dither changes little."""
 
+_GROUP_BANDS = 16
 _WINDOW_HALVES = np.hamming(FRAME_SAMPLES).astype(np.float32).reshape(2, FRAME_STEP_SAMPLES)
 
 
@@ -37,12 +38,25 @@ def mel_filters(bands: int, low_hz: float = 0.0, high_hz: float = SAMPLE_RATE / 
     return np.stack(triangles, axis=1).astype(np.float32)
 
 
-def log_bands(power: Floats, filters: Floats) -> Floats:
-    """The natural log of each filter's energy: `(streams, frames, bands)`."""
-    energy = power.reshape(-1, power.shape[-1]) @ filters
-    energy += POWER_FLOOR
-    np.log(energy, out=energy)
-    return energy.reshape(*power.shape[:-1], -1)
+class LogBands:
+    """The natural log of each mel filter's energy: `(streams, frames, bins)` to `(streams, frames, bands)`."""
+
+    def __init__(self, filters: Floats) -> None:
+        self.filters = filters
+        # Most weights are zero, so each group of neighbouring filters gets only the bins that it covers.
+        self._groups = []
+        for group in (slice(at, at + _GROUP_BANDS) for at in range(0, filters.shape[1], _GROUP_BANDS)):
+            first, last = np.flatnonzero(filters[:, group].any(axis=1))[[0, -1]]
+            self._groups.append((slice(first, last + 1), group, filters[first : last + 1, group].copy()))
+
+    def __call__(self, power: Floats) -> Floats:
+        rows = power.reshape(-1, power.shape[-1])
+        energy = np.empty((len(rows), self.filters.shape[1]), np.float32)
+        for bins, group, weights in self._groups:
+            np.matmul(rows[:, bins], weights, out=energy[:, group])
+        energy += POWER_FLOOR
+        np.log(energy, out=energy)
+        return energy.reshape(*power.shape[:-1], -1)
 
 
 def cepstral_basis(bands: int, coefficients: int) -> Floats:

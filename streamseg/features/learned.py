@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamseg.features.frames import FRAME_STATE, log_bands, mel_filters, power_spectra
+from streamseg.features.frames import FRAME_STATE, LogBands, mel_filters, power_spectra
 from streamseg.features.stage import Arrays, Shapes, State
 from streamseg.grid import Floats
 
 MEL_BANDS = 96
-_FILTERS = mel_filters(MEL_BANDS, 20, 7600)  # Resamplers and codecs disagree above 7.6 kHz.
+_log_bands = LogBands(mel_filters(MEL_BANDS, 20, 7600))  # Resamplers and codecs disagree above 7.6 kHz.
 
 
 def log_mel(samples: Floats, state: State) -> Floats:
     """The encoder's input, `(streams, frames, MEL_BANDS)`."""
-    return log_bands(power_spectra(samples, state), _FILTERS)
+    return _log_bands(power_spectra(samples, state))
 
 
 class LearnedFeatures:

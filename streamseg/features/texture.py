@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from streamseg.features.classic import band_periodicity
-from streamseg.features.frames import FRAME_STATE, POWER_FLOOR, log_bands, mel_filters, power_spectra
-from streamseg.features.mfcc import BASIS, FILTERS, MEL_BANDS, MFCCS
+from streamseg.features.frames import FRAME_STATE, POWER_FLOOR, LogBands, mel_filters, power_spectra
+from streamseg.features.mfcc import BASIS, MEL_BANDS, MFCCS, log_bands
 from streamseg.features.stage import Arrays, Shapes, State, with_history
 from streamseg.grid import FLOOR_DBFS, FRAME_STEP_SAMPLES, FRAMES_PER_HOP, Floats, to_power
 
@@ -20,6 +20,7 @@ VARIANCE_FLOOR = 1e-2
 
 _WIDE_FILTERS = mel_filters(FLATNESS_BANDS, 20, 7600)
 _WIDE_FILTERS /= _WIDE_FILTERS.sum(axis=0)
+_wide_log_bands = LogBands(_WIDE_FILTERS)
 _SHAPES = FLATNESS_BANDS + 2
 _SPREADS = 2 * VARYING_MFCCS + _SHAPES + FLUX_BANDS
 _STATE: Shapes = {**FRAME_STATE, "texture": (2 * REACH_HOPS * FRAMES_PER_HOP + 1, 1 + _SHAPES + MEL_BANDS)}
@@ -61,5 +62,5 @@ def _frame_measures(samples: Floats, state: State) -> Floats:
     energy, floor = slopes.mean(axis=-1), np.float32(to_power(FLOOR_DBFS))
     kurtosis = np.log(((slopes / (energy + floor)[..., None]) ** 2).mean(axis=-1) + 1)
     power = power_spectra(samples, state)
-    flatness = np.log(power + POWER_FLOOR) @ _WIDE_FILTERS - log_bands(power, _WIDE_FILTERS)
-    return np.dstack((energy > floor, flatness, band_periodicity(power), kurtosis, log_bands(power, FILTERS)))
+    flatness = np.log(power + POWER_FLOOR) @ _WIDE_FILTERS - _wide_log_bands(power)
+    return np.dstack((energy > floor, flatness, band_periodicity(power), kurtosis, log_bands(power)))

@@ -27,7 +27,7 @@ class Sizes:
 
     rows_per_class: int = 4000
     search_rows_per_class: int = 500
-    pool: int = 512
+    pool: int = 256
 
 
 def fit_bdasvm(

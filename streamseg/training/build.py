@@ -20,7 +20,7 @@ from streamseg.training.stems import Stem, read_stems
 from streamseg.training.supply.debian import gather_debian_stems
 from streamseg.training.supply.songs import make_song_stems
 
-BACKEND_HOURS = 20
+BACKEND_HOURS = 15
 
 
 def build_models(

@@ -44,17 +44,22 @@ def fit_model(name: str, features: FeatureSet, backend: str, mixes: Mixes, seed:
 
 def mix_recordings(stems: Sequence[Stem], feature_sets: Sequence[FeatureSet], hours: float, seed: int) -> list[Mixes]:
     """The same programmes as each feature set sees them."""
-    results = [Mixes([], []) for _ in feature_sets]
-    for held_out in (False, True):
-        library = Library([stem for stem in stems if stem.held_out == held_out])
-        count = max(2, round(hours * (HELD_OUT_SHARE if held_out else 1) * PROGRAMMES_PER_HOUR / PROGRAMMES_PER_JOB))
-        # Three numbers, so that no seed is also that of one of the encoder's shards.
-        jobs = [(library, (seed, job, 1 + held_out)) for job in range(count)]
-        for programmes in run_jobs("Mixing programmes", _mix, jobs):
-            for features, mixes in zip(feature_sets, results, strict=True):
-                recordings = mixes.held_out if held_out else mixes.train
-                for programme in programmes:
-                    recordings.append(_record(programme, features, len(recordings)))
+    train, held_out = (Library([stem for stem in stems if stem.held_out == side]) for side in (False, True))
+    # The second number keeps these programmes apart from each other, and from the encoder's shards.
+    for_training = record_programmes(train, feature_sets, hours, (seed, 1))
+    return list(map(Mixes, for_training, record_programmes(held_out, feature_sets, hours * HELD_OUT_SHARE, (seed, 2))))
+
+
+def record_programmes(
+    library: Library, feature_sets: Sequence[FeatureSet], hours: float, seeds: tuple[int, int]
+) -> list[list[Recording]]:
+    results: list[list[Recording]] = [[] for _ in feature_sets]
+    count = max(2, round(hours * PROGRAMMES_PER_HOUR / PROGRAMMES_PER_JOB))
+    for programmes in run_jobs(
+        "Mixing programmes", _mix, [(library, (seeds[0], job, seeds[1])) for job in range(count)]
+    ):
+        for features, recordings in zip(feature_sets, results, strict=True):
+            recordings += [_record(one, features, group) for group, one in enumerate(programmes, len(recordings))]
     return results
 
 

@@ -10,6 +10,7 @@ from libsvm import svmutil
 from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
+from threadpoolctl import ThreadpoolController
 
 from streamseg.backends.svm import SvmBank, rbf, squared_distances
 from streamseg.grid import Bools, Floats, Ints
@@ -18,6 +19,8 @@ PAPER_GRID = (1.0, 4.0, 16.0, 64.0)
 GRID_STEP = 4.0
 GRID_LIMITS = (1 / 16, 256.0)
 FOLDS = 5
+
+_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ def train_libsvm(rows: Floats, plus: Bools, cost: float, gamma: float) -> Any:
     """libsvm's own model, with class weights inversely proportional to class size."""
     plus_weight, minus_weight = 0.5 / plus.mean(), 0.5 / (1 - plus.mean())
     options = f"-q -t 2 -m 300 -c {cost} -g {gamma} -w1 {plus_weight} -w-1 {minus_weight}"
-    return svmutil.svm_train(np.where(plus, 1.0, -1.0), rows.astype(np.float64), options)
+    with _THREADS.limit(limits=1, user_api="openmp"):  # On a busy machine its threads spin, waiting for each other.
+        return svmutil.svm_train(np.where(plus, 1.0, -1.0), rows.astype(np.float64), options)
 
 
 def fit_svm(rows: Floats, plus: Bools, cost: float, gamma: float, *, if_empty: float = 0.0) -> Svm:

@@ -29,7 +29,7 @@ def test_mfccs_and_their_slopes_match_scipy():
     samples = stem("speech")[16_000:48_000]
     emphasised = np.pad(samples - 0.97 * np.append(0, samples[:-1]), (400, 0))
     frames = np.stack([emphasised[at : at + 800] for at in range(0, len(samples), 400)]) * np.hamming(800)
-    cepstra = dct(np.log(np.abs(np.fft.rfft(frames)) ** 2 @ mfcc.FILTERS + 1e-8), norm="ortho")[:, :20]
+    cepstra = dct(np.log(np.abs(np.fft.rfft(frames)) ** 2 @ mfcc.log_bands.filters + 1e-8), norm="ortho")[:, :20]
     deltas = savgol_filter(cepstra, 5, 1, deriv=1, axis=0)
     expected = np.dstack((cepstra, deltas, savgol_filter(deltas, 5, 1, deriv=1, axis=0)))
     found = extract(mfcc.MfccFeatures(), samples[None]).reshape(-1, 20, 3)

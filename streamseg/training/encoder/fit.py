@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,24 +15,28 @@ from torch import Tensor
 from torch.nn import functional
 
 from streamseg.files import replacing
+from streamseg.grid import FRAMES_PER_HOP
 from streamseg.timeline.labels import CLASSES
 from streamseg.training.encoder.network import Encoder, Shape
 from streamseg.training.encoder.shards import LOG_FLOOR, LOG_STEP
 
 CHECKPOINT_STEPS = 500
 WARM_UP_STEPS = 200
+COSINE_SHARE = 23 / 32
+"""Training ends this far down the learning rate's cosine. The running average makes up for the rest."""
+SEEN_FRAMES = 160 * FRAMES_PER_HOP
+SLOWEST = 0.88
 
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 10_000
+    steps: int = 23_000
     batch: int = 96
     learning_rate: float = 3e-3
     weight_decay: float = 0.05
     label_smoothing: float = 0.03
     warp: float = 0.04
     """How far the bands may be stretched, as a share of their number."""
-    masked_bands: int = 12
     seed: int = 0
 
 
@@ -49,51 +54,56 @@ def fit_encoder(data: Sequence[Tensor], shape: Shape, recipe: Recipe, checkpoint
     device = data[0].device
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(recipe.seed)
-    encoder = Encoder(shape).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
-    average = copy.deepcopy(encoder)
+    encoder = Encoder(shape).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    average: Encoder = copy.deepcopy(encoder)
     matrices, others = ([p for p in encoder.parameters() if (p.ndim > 1) == wide] for wide in (True, False))
-    groups = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=recipe.weight_decay, fused=True)
-    parts = {"encoder": encoder, "average": average, "optimiser": optimiser}
+    parts: dict[str, Any] = {"encoder": encoder, "average": average, "optimiser": optimiser}
     done = 0
     if checkpoint.exists():
         saved = torch.load(checkpoint, device, weights_only=True)
         done = saved["steps"]
         for name, part in parts.items():
-            part.load_state_dict(saved[name])  # type: ignore[attr-defined, unused-ignore]
+            part.load_state_dict(saved[name])
     weights, averaged = ([t for t in net.state_dict().values() if t.is_floating_point()] for net in (encoder, average))
+    loss = torch.compile(_loss, mode="reduce-overhead", disable=device.type == "cpu")
+    horizon = recipe.steps / COSINE_SHARE
     for step in track(range(done, recipe.steps), "Training the encoder", console=Console(stderr=True)):
         if step % CHECKPOINT_STEPS == 0:  # So that a resumed run draws what an unbroken one would.
             torch.manual_seed(recipe.seed * recipe.steps + step)
         for group in optimiser.param_groups:
-            fall = 0.51 + 0.49 * math.cos(math.pi * step / recipe.steps)
+            fall = 0.51 + 0.49 * math.cos(math.pi * step / horizon)
             group["lr"] = recipe.learning_rate * min((step + 1) / WARM_UP_STEPS, fall)
         picks = torch.randint(len(data[0]), (recipe.batch,), device=device)
         bands, classes, sounds = (array[picks] for array in data)
         optimiser.zero_grad()
-        _loss(encoder, _augment(bands, recipe), classes, sounds, recipe).backward()  # type: ignore[no-untyped-call, unused-ignore]
+        loss(encoder, *_augment(bands, classes, sounds, recipe), recipe).backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
         optimiser.step()
-        torch._foreach_lerp_(averaged, weights, max(10 / recipe.steps, 1 / (step + 1)) if recipe.steps > 10 else 1.0)
+        torch._foreach_lerp_(averaged, weights, max(10 / horizon, 1 / (step + 1)))
         if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == recipe.steps:
             with replacing(checkpoint) as partial:
-                torch.save({"steps": step + 1} | {name: part.state_dict() for name, part in parts.items()}, partial)  # type: ignore[attr-defined, unused-ignore]
+                torch.save({"steps": step + 1} | {name: part.state_dict() for name, part in parts.items()}, partial)
     return average.eval()
 
 
-def _augment(levels: Tensor, recipe: Recipe) -> Tensor:
-    """Make each visit to a programme differ: warp, tilt and dim its bands, and take some away."""
-    count, _, bands = levels.shape
+def _augment(levels: Tensor, classes: Tensor, sounds: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor, Tensor]:
+    """Make each visit to a programme differ: change its tempo, and warp, tilt and dim its bands."""
+    count, frames, bands = levels.shape
     axis = torch.arange(bands, device=levels.device)
 
     def uniform() -> Tensor:
         return torch.rand(count, 1, 1, device=levels.device)
 
+    tempo = SLOWEST + (frames / SEEN_FRAMES - SLOWEST) * uniform()[:, 0]
+    seen = torch.arange(SEEN_FRAMES, device=levels.device) * tempo + uniform()[:, 0] * (frames - SEEN_FRAMES * tempo)
+    rows, seen = torch.arange(count, device=levels.device)[:, None], seen.long()
+    hops = seen[:, FRAMES_PER_HOP // 2 :: FRAMES_PER_HOP] // FRAMES_PER_HOP
     places = (axis * (1 + recipe.warp * (2 * uniform() - 1))).clamp(max=bands - 1)
-    log_mel = levels * LOG_STEP @ (1 - (axis[:, None] - places).abs()).clamp(min=0)
+    log_mel = levels[rows, seen] * LOG_STEP @ (1 - (axis[:, None] - places).abs()).clamp(min=0)
     ripple = uniform() * torch.cos(axis / bands * 12 * uniform() + 2 * math.pi * uniform())
-    notch = (axis - bands * uniform()).abs() < recipe.masked_bands * (uniform() - 0.5)
-    return (log_mel + 2 * uniform() - 1 + ripple - notch * 6 * uniform()).clamp(min=0) + LOG_FLOOR
+    return (log_mel + 2 * uniform() - 1 + ripple).clamp(min=0) + LOG_FLOOR, classes[rows, hops], sounds[rows, hops]
 
 
 def _loss(encoder: Encoder, log_mel: Tensor, classes: Tensor, sounds: Tensor, recipe: Recipe) -> Tensor:

@@ -18,17 +18,17 @@ SOUNDS = 4
 @dataclass(frozen=True)
 class Shape:
     convolutions: tuple[tuple[int, tuple[int, int], tuple[int, int]], ...] = (
-        (16, (4, 5), (2, 2)),
+        (32, (6, 5), (2, 2)),
         (32, (4, 3), (2, 2)),
-        (32, (3, 3), (1, 2)),
+        (48, (3, 3), (1, 2)),
     )
     """Channels, kernel and stride; the last two as (time, band). Together they stride one hop."""
     width: int = 128
-    centred: tuple[int, ...] = (1, 2, 3)
+    centred: tuple[int, ...] = (1, 2, 5, 2)
     """The dilations of the blocks that look ahead."""
-    causal: tuple[int, ...] = (6, 12, 24, 1)
+    causal: tuple[int, ...] = (7, 15, 32, 1)
     outputs: int = 16
-    dropout: float = 0.05
+    dropout: float = 0.1
 
     @property
     def lookahead_hops(self) -> int:

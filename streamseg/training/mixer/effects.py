@@ -1,7 +1,10 @@
 """What microphones, rooms, studios and transmitters do to sound, each with random settings."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
@@ -30,11 +33,17 @@ def unit(samples: Floats) -> Floats:
     return np.asarray(samples / np.float32(np.sqrt(np.vecdot(samples, samples) / len(samples)) + 1e-9), np.float32)
 
 
-def stretch(control: Floats, length: int) -> Floats:
+def unit_loudness(samples: Floats) -> Floats:
+    """Scaled as by ear: the bass counts for little. Otherwise a faint bed could be all bass, and go unheard."""
+    treble = samples - uniform_filter1d(samples, 48)
+    return np.asarray(samples / np.float32(np.sqrt(0.7 * treble.var() + 0.3 * samples.var()) + 1e-9), np.float32)
+
+
+def stretch(control: NDArray[np.floating[Any]], length: int) -> Floats:
     """One value per `CONTROL_SAMPLES` as straight lines, `length` samples long."""
     ramp = np.arange(CONTROL_SAMPLES, dtype=np.float32) / CONTROL_SAMPLES
-    control = np.asarray(control, np.float32)
-    return np.asarray(control[:, None] + np.diff(control, append=control[-1])[:, None] * ramp).ravel()[:length]
+    values = np.asarray(control, np.float32)
+    return np.asarray(values[:, None] + np.diff(values, append=values[-1])[:, None] * ramp, np.float32).ravel()[:length]
 
 
 def wander(rng: Generator, length: int, rate_hz: float) -> Floats:
@@ -62,7 +71,9 @@ def telephone(rng: Generator) -> Floats:
     return band(rng.uniform(120, 400), rng.uniform(3000, 3800), int(rng.choice((8, 20, 50))))
 
 
-def colour(samples: Floats, response_db: Floats, *, length: int | None = None, room: Floats | None = None) -> Floats:
+def colour(
+    samples: Floats, response_db: NDArray[np.floating[Any]], *, length: int | None = None, room: Floats | None = None
+) -> Floats:
     """Filter, reverberate, and change speed so as to last `length`, all with one pair of transforms."""
     length = length or len(samples)
     size = next_fast_len(len(samples) + 512, real=True)
@@ -116,6 +127,13 @@ def compress_bands(samples: Floats, rng: Generator, depth_db: float) -> Floats:
     """A station's processor: lows and highs are compressed apart."""
     low = colour(samples, band(1, log_uniform(rng, 200, 2500), 2))
     return np.asarray(compress(low, rng, depth_db) + compress(samples - low, rng, depth_db), np.float32)
+
+
+def tighten(samples: Floats, rng: Generator) -> Floats:
+    """Cut the pauses out, as the editor of an advertisement does."""
+    keep = maximum_filter1d(_envelope_db(samples, 0.015) > -rng.uniform(14, 24), int(rng.integers(6, 30)))
+    faded = samples * stretch(uniform_filter1d(keep.astype(np.float32), 3), len(samples))
+    return faded.compress(np.repeat(keep, CONTROL_SAMPLES)[: len(samples)])
 
 
 def expand(samples: Floats, rng: Generator) -> Floats:

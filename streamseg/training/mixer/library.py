@@ -62,7 +62,7 @@ class Library:
     def group(self, shelf: str, rng: np.random.Generator) -> NDArray[np.int64]:
         """One speaker, artist or recording, to hand to `excerpt`."""
         weights = self._shelves[shelf].cumulative_weights
-        return self._shelves[shelf].groups[np.searchsorted(weights, rng.random() * weights[-1])]
+        return self._shelves[shelf].groups[int(np.searchsorted(weights, rng.random() * weights[-1]))]
 
     def excerpt(self, group: NDArray[np.int64], rng: np.random.Generator, at_most: int | None = None) -> Floats:
         """One of the group's stems: whole, or `at_most` samples from anywhere in it."""

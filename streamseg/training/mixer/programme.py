@@ -16,7 +16,7 @@ from streamseg.training.mixer.takes import Takes
 
 PROGRAMME_HOPS = 20 * HOPS_PER_S
 PROGRAMMES_PER_HOUR = 3600 * HOPS_PER_S // PROGRAMME_HOPS
-SCENE_SHARES = {SPEECH: 0.2, SPEECH_MUSIC: 0.23, SPEECH_NOISE: 0.17, MUSIC: 0.24, NOISE: 0.13, SILENCE: 0.03}
+SCENE_SHARES = {SPEECH: 0.21, SPEECH_MUSIC: 0.23, SPEECH_NOISE: 0.2, MUSIC: 0.24, NOISE: 0.1, SILENCE: 0.02}
 VOICE, TUNE, AMBIENCE = range(3)
 OFF_DB = -120.0
 HEARD_DB = (-10.0, -28.0, -23.0)
@@ -57,9 +57,9 @@ def mix_programme(library: Library, rng: Generator) -> Programme:
             under_speech = any(scene.faders_db[VOICE] > OFF_DB for scene in run)
             heard = faders_db[_CONTROLS_PER_HOP // 2 :: _CONTROLS_PER_HOP] > HEARD_DB[track]
             if track == VOICE:
-                take = takes.talk(length, clean=chance(rng, 0.9))
+                take = takes.talk(length, clean=chance(rng, 0.93))
             elif track == TUNE:
-                sung = chance(rng, 0.25 if under_speech else 0.6)
+                sung = chance(rng, 0.25 if under_speech else 0.68)
                 take = takes.music(length, sung=sung)
                 sounds[hops, 3] |= heard & sung
                 if under_speech and chance(rng, 0.15):
@@ -73,7 +73,7 @@ def mix_programme(library: Library, rng: Generator) -> Programme:
 
 def _plan(rng: Generator) -> list[Scene]:
     """Long steady scenes, or quick ones as in an advertising break."""
-    shortest_s, longest_s = (1.5, 6) if chance(rng, 0.12) else (5, 24)
+    shortest_s, longest_s = (1.5, 6) if chance(rng, 0.12) else (5, 20)
     scenes: list[Scene] = []
     start = 0
     while start < PROGRAMME_HOPS:
@@ -83,7 +83,7 @@ def _plan(rng: Generator) -> list[Scene]:
         if label == SILENCE:
             end = min(end, start + int(rng.integers(15, 50)))
         end = PROGRAMME_HOPS if end > PROGRAMME_HOPS - HOPS_PER_S else end
-        scenes.append(Scene(start, end, _faders_db(label, rng), chance(rng, 0.35)))
+        scenes.append(Scene(start, end, _faders_db(label, rng), chance(rng, 0.25)))
         start = end
     return scenes
 
@@ -92,7 +92,7 @@ def _faders_db(label: str, rng: Generator) -> tuple[float, float, float]:
     music_db = 0.0 if label == MUSIC else OFF_DB
     noise_db = 0.0 if label == NOISE else OFF_DB
     if label == SPEECH_MUSIC:
-        music_db = -rng.uniform(0, 6) if chance(rng, 0.1) else -rng.uniform(5, 26)
+        music_db = -rng.uniform(3, 25.5)
         if chance(rng, 0.2):
             noise_db = min(music_db + rng.uniform(-20, 2), -6)
     elif label == SPEECH_NOISE:

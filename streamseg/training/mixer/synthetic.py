@@ -1,7 +1,8 @@
-"""Noises that stems lack: hiss, hum, line-up tones, motors and whistles."""
+"""Noises that stems lack: hiss, hum, line-up tones, room tone, motors, whistles and howls."""
 
 import numpy as np
 from numpy.random import Generator
+from scipy.fft import irfft, next_fast_len
 
 from streamseg.grid import SAMPLE_RATE, Floats
 from streamseg.training.mixer.effects import (
@@ -60,6 +61,33 @@ def whistle(rng: Generator, length: int) -> Floats:
     pitch_hz = rng.uniform(2000, 5000) * np.exp(wander(rng, length, log_uniform(rng, 4, 50)) * rng.uniform(0.01, 0.2))
     calls = np.clip(wander(rng, length, log_uniform(rng, 5, 40)), 0, 1) * np.clip(wander(rng, length, 1.5) + 0.7, 0, 1)
     return unit(_periodic(rng, stretch(pitch_hz, length), 40) * stretch(calls, length))
+
+
+def howl(rng: Generator, length: int) -> Floats:
+    """Wind in wires, dogs, owls and cattle: calls that glide, on no scale and to no beat."""
+    glide = wander(rng, length, log_uniform(rng, 0.5, 5)) * log_uniform(rng, 0.015, 0.2)
+    rough = wander(rng, length, 60) * log_uniform(rng, 0.001, 0.04)
+    calls = np.clip(2 * wander(rng, length, log_uniform(rng, 0.7, 5)) + rng.uniform(0.3, 1.5), 0.01, 1)
+    pitch_hz = stretch(log_uniform(rng, 150, 1400) * np.exp(glide + rough), length)
+    return unit(_periodic(rng, pitch_hz, rng.uniform(0.8, 4)) * stretch(calls, length))
+
+
+def room_tone(rng: Generator, length: int) -> Floats:
+    """What a microphone hears when nobody speaks: rumble, ventilation, and the steady whine of equipment."""
+    response = band(log_uniform(rng, 15, 90), log_uniform(rng, 60, 500), int(rng.integers(1, 4))) + equaliser(rng, 3)
+    size = next_fast_len(length, real=True)
+    hz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE)
+    spectrum = stretch(10 ** (np.interp(hz[::CONTROL_SAMPLES], CURVE_HZ, response) / 20), len(hz))
+    total = np.vecdot(spectrum, spectrum)
+    for _ in range(rng.choice((0, 0, 1, 2, 4, 8))):
+        centre_hz = log_uniform(rng, 40, 3000)
+        line = slice(*np.searchsorted(hz, (centre_hz, centre_hz + log_uniform(rng, 1.1, 15))))
+        share = gain(rng.uniform(-20, 4)) * min(1, 200 / centre_hz)
+        spectrum[line] += share * np.sqrt(total / max(1, line.stop - line.start))
+    noise = unit(irfft(spectrum * rng.standard_normal(2 * len(hz), np.float32).view(np.complex64), size)[:length])
+    if chance(rng, 0.3):
+        noise *= stretch(np.exp(wander(rng, length, log_uniform(rng, 0.3, 5)) * 0.6), length)
+    return unit(noise + hum(rng, length) * gain(rng.uniform(-12, 3)) if chance(rng, 0.25) else noise)
 
 
 def weather(rng: Generator, length: int) -> Floats:

@@ -1,4 +1,4 @@
-"""One take of talk, music or noise: stems joined to any length and given a sound of their own. Each has an RMS of 1."""
+"""One take of talk, music or noise: stems joined to any length, with a sound of their own, at a level of 1."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from streamseg.grid import SAMPLE_RATE, Floats
 from streamseg.training.mixer import effects, synthetic
+from streamseg.training.mixer.beats import make_beat
 from streamseg.training.mixer.effects import band, chance, colour, compress, equaliser, gain, log_uniform, unit
 from streamseg.training.mixer.library import Library
 
@@ -20,31 +21,43 @@ class Takes:
     def talk(self, length: int, *, clean: bool) -> Floats:
         """One or more speakers, from a studio, a room or a phone line."""
         rng = self._rng
-        source = self._utterances("clean speech" if clean else "speech", int(length * log_uniform(rng, 0.84, 1.17)))
+        shelf = "clean speech" if clean else "speech"
+        source = self._utterances(shelf, int(length * log_uniform(rng, 0.84, 1.17)), tight=chance(rng, 0.4))
+        if chance(rng, 0.2):  # Others agree, laugh or talk across.
+            moments = np.clip(4 * effects.wander(rng, len(source), rng.uniform(0.5, 2)) - rng.uniform(0, 3), 0, 1)
+            others = self._utterances(shelf, len(source), tight=True) * gain(rng.uniform(-14, -1))
+            source += others * effects.stretch(moments, len(source))
         response = equaliser(rng, rng.uniform(1, 4.5)) + band(log_uniform(rng, 25, 150), 20_000, 2)
         if chance(rng, 0.3):  # A presenter close to the microphone.
             response += np.maximum(band(1, rng.uniform(120, 300), 2), -rng.uniform(3, 10))
         if phoned := chance(rng, 0.1):
             response += effects.telephone(rng)
-        room = self._room(rng.uniform(-24, -3), log_uniform(rng, 0.12, 0.9)) if chance(rng, 0.3) else None
+        room = self._room(rng.uniform(-22, 0), log_uniform(rng, 0.12, 0.9)) if chance(rng, 0.4) else None
         voice = colour(source, response, length=length, room=room)
+        if chance(rng, 0.5):
+            voice = unit(voice) + synthetic.room_tone(rng, length) * gain(-rng.uniform(23, 42))
         if chance(rng, 0.1):
             voice = effects.expand(voice, rng)
-        if chance(rng, 0.6):
+        if chance(rng, 0.65):
             voice = (effects.compress_bands if chance(rng, 0.25) else compress)(voice, rng, 20)
         return unit(effects.saturate(voice, rng) if chance(rng, 0.5 if phoned else 0.1) else voice)
 
     def music(self, length: int, *, sung: bool) -> Floats:
         rng = self._rng
-        if sung and self._library.has("songs") and chance(rng, 0.35):
-            music = self._instruments("songs", length)
+        if not sung:
+            music = self._instruments("music", length, beat=chance(rng, 0.08))
+        elif self._library.has("songs") and chance(rng, 0.27):
+            music = self._instruments("songs", length, beat=chance(rng, 0.04))
+        elif chance(rng, 0.24) or not self._library.has("singing"):
+            # Rap is told from talk by its backing, which is not ducked.
+            beat, vocoded = chance(rng, 0.7), self._library.has("rap") and chance(rng, 0.35)
+            lines = self._looped("rap", length) if vocoded else self._utterances("speech", length, tight=True)
+            voice_db = rng.uniform(-9, 2) if beat else rng.uniform(-9, -2)
+            music = self._instruments("music", length, beat=beat) + self._vocals(lines) * gain(voice_db)
         else:
-            music = self._instruments("music", length)
-            if sung and self._library.has("singing"):
-                rapped = self._library.has("rap") and chance(rng, 0.12)
-                voice_db = rng.uniform(-7, 1) if rapped else rng.triangular(-9, 0, 10)
-                voice = self._vocals("rap" if rapped else "singing", length)
-                music = voice if not rapped and chance(rng, 0.04) else music + voice * gain(voice_db)
+            music = self._singers(length) * gain(rng.triangular(-9, 0, 10))
+            if chance(rng, 0.96):
+                music += self._instruments("music", length, beat=chance(rng, 0.12))
         if chance(rng, 0.5):
             music = compress(music, rng, 16)
         if chance(rng, 0.15):
@@ -52,18 +65,20 @@ class Takes:
         if chance(rng, 0.15):  # Tape, shellac or an audience.
             floor = synthetic.hiss(rng, length) if chance(rng, 0.6) else self._ambience(length)
             music = unit(music) + floor * gain(rng.uniform(-35, -12))
-        return unit(music)
+        return effects.unit_loudness(music)
 
     def noise(self, length: int, *, alone: bool) -> Floats:
         rng = self._rng
         kinds: dict[Callable[[int], Floats], float] = {
-            self._ambience: 75,
+            self._ambience: 70,
             self._crowd: 6,
             lambda n: synthetic.hiss(rng, n): 3 if alone else 1,
             lambda n: synthetic.hum(rng, n): 2 if alone else 1,
             lambda n: synthetic.tone(rng, n): 3 if alone else 0.5,
             lambda n: synthetic.motor(rng, n): 4,
             lambda n: synthetic.whistle(rng, n): 2,
+            lambda n: synthetic.howl(rng, n): 4,
+            lambda n: synthetic.room_tone(rng, n): 5,
             lambda n: synthetic.weather(rng, n): 3,
         }
         weights = np.array(list(kinds.values()))
@@ -72,24 +87,32 @@ class Takes:
             noise = noise + self._ambience(length) * gain(rng.uniform(-18, 0))
         return unit(compress(noise, rng, 16) if chance(rng, 0.15) else noise)
 
-    def _instruments(self, shelf: str, length: int) -> Floats:
+    def _instruments(self, shelf: str, length: int, *, beat: bool) -> Floats:
         rng = self._rng
         source = self._looped(shelf, int(length * log_uniform(rng, 0.8, 1.25)))
+        if beat:
+            source = make_beat(source, 15 / rng.uniform(78, 125), len(source), rng)
         room = self._room(rng.uniform(-12, 4), rng.uniform(0.4, 2)) if chance(rng, 0.15) else None
-        response = equaliser(rng, rng.uniform(1, 5)) + band(log_uniform(rng, 25, 250), 20_000, 2)
+        response = equaliser(rng, rng.uniform(1, 5)) + band(log_uniform(rng, 25, 70 if beat else 250), 20_000, 2)
         return unit(colour(source, response, length=length, room=room))
 
-    def _vocals(self, shelf: str, length: int) -> Floats:
-        """A lead voice as records have it: bright, compressed, and with reverberation, echo or harmony."""
+    def _singers(self, length: int) -> Floats:
+        """A lead voice, and now and then a second."""
         rng = self._rng
-        source = self._looped(shelf, int(length * log_uniform(rng, 0.8, 1.2)))
-        room = self._room(rng.uniform(-18, 0), rng.uniform(0.4, 2)) if chance(rng, 0.7) else None
+        voices = np.zeros(length, np.float32)
+        for level_db in (0, rng.uniform(-9, 0))[: 1 + chance(rng, 0.15)]:
+            source = self._looped("singing", int(length * log_uniform(rng, 0.72, 1.25)))
+            voices += self._vocals(source, length) * gain(level_db)
+        return voices
+
+    def _vocals(self, source: Floats, length: int | None = None) -> Floats:
+        """A voice as records have it: bright, compressed, and with reverberation or echo."""
+        rng = self._rng
+        room = self._room(rng.uniform(-20, 0), rng.uniform(0.4, 2)) if chance(rng, 0.65) else None
         response = equaliser(rng, 3) + band(log_uniform(rng, 60, 350), 20_000, 2)
         voice = unit(colour(source, response, length=length, room=room))
         if chance(rng, 0.2):
             voice = effects.echo(voice, log_uniform(rng, 0.015, 0.4), rng.uniform(-12, -2))
-        if shelf == "singing" and chance(rng, 0.15):
-            voice = voice + unit(colour(self._looped(shelf, length), response, room=room)) * gain(rng.uniform(-9, 0))
         voice = compress(voice, rng, 20)
         return unit(effects.saturate(voice, rng) if chance(rng, 0.2) else voice)
 
@@ -111,19 +134,21 @@ class Takes:
         measured = library.excerpt(library.group("rir", rng), rng) if library.has("rir") and chance(rng, 0.5) else None
         return effects.room_response(rng, wet_db, decay_s, measured)
 
-    def _utterances(self, shelf: str, length: int) -> Floats:
+    def _utterances(self, shelf: str, length: int, *, tight: bool = False) -> Floats:
         """Sentences with pauses between them. Speakers take turns, and now and then cut in."""
         library, rng = self._library, self._rng
         speaker, turn_chance = library.group(shelf, rng), rng.choice((0, 0.2, 0.7))
-        longest_pause_s = rng.choice((0.05, 0.3, 0.7))
+        longest_pause_s = 0.1 if tight else rng.choice((0.05, 0.3, 0.7))
         talk = np.zeros(length, np.float32)
         at = 0
         while at < length:
             sentence = unit(library.excerpt(speaker, rng)) * gain(rng.normal(0, 1.5))
             if at == 0 and chance(rng, 0.5):
                 sentence = sentence[rng.integers(len(sentence) // 2) :]
+            if tight and len(tightened := effects.tighten(sentence, rng)) > 2 * len(_FADE):
+                sentence = tightened
             _add(talk, sentence, at)
-            pause_s = rng.uniform(-0.15, longest_pause_s)
+            pause_s = rng.uniform(0 if tight else -0.15, longest_pause_s)
             if chance(rng, max(turn_chance, 1 / len(speaker))):
                 speaker, pause_s = library.group(shelf, rng), pause_s - 0.8 * chance(rng, 0.2)
             at += max(len(sentence) // 2, len(sentence) + int(pause_s * SAMPLE_RATE))

@@ -1,4 +1,4 @@
-"""Synthetic singing and rap stems, made from speech and music stems, because free songs are scarce."""
+"""Synthetic singing, rap and chat, made from speech and music stems, because free recordings of them are scarce."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,25 +7,26 @@ import numpy as np
 
 from streamseg.grid import SAMPLE_RATE, Floats
 from streamseg.sources.file import read_samples
+from streamseg.training.mixer.beats import make_beat
 from streamseg.training.mixer.codecs import write_stem
 from streamseg.training.mixer.effects import compress, gain, unit
 from streamseg.training.mixer.library import trim
 from streamseg.training.parallel import run_jobs
 from streamseg.training.stems import MANIFEST, Stem, write_manifest
-from streamseg.training.supply.beats import make_beat
-from streamseg.training.supply.voice import analyse, rap, sing, synthesise
+from streamseg.training.supply.voice import analyse, chat, rap, sing, synthesise
 
 SOURCE_SAMPLES = 12 * SAMPLE_RATE
 # Each sort of stem: its kind, how many are made for training, and over how many groups they are spread.
-# Vocoded speech and bare beats keep the encoder from taking the vocoder or the drum machine itself for the clue.
+# Chat also keeps the encoder from taking the vocoder itself for a sign of singing.
 SORTS = {
-    "singing": ("singing", 240, 12),
+    "singing": ("singing", 200, 12),
     "rap": ("rap", 40, 1),
     "rap-track": ("music", 100, 1),
-    "beat": ("music", 60, 1),
-    "vocoded": ("speech", 90, 8),
+    "chat": ("speech", 320, 40),
 }
 HELD_OUT_SHARE = 0.08
+FULL_SET_SPEAKERS = 200
+"""Fewer speakers get fewer stems, in proportion."""
 
 
 def make_song_stems(stems: Sequence[Stem], folder: Path, seed: int) -> Path:
@@ -35,6 +36,7 @@ def make_song_stems(stems: Sequence[Stem], folder: Path, seed: int) -> Path:
         return manifest
     rng = np.random.default_rng(seed)
     jobs = []
+    share = min(1, len({stem.group for stem in stems if stem.kind == "speech"}) / FULL_SET_SPEAKERS)
     for held_out in (False, True):
         speakers: dict[str, list[Stem]] = {}
         for stem in stems:
@@ -44,7 +46,7 @@ def make_song_stems(stems: Sequence[Stem], folder: Path, seed: int) -> Path:
         weights = np.sqrt([len(voice) for voice in voices])
         tunes = [stem for stem in stems if stem.kind == "music" and stem.held_out == held_out and not stem.sung]
         for sort, (kind, count, groups) in SORTS.items():
-            for index in range(round(count * HELD_OUT_SHARE) if held_out else count):
+            for index in range(round(count * share * (HELD_OUT_SHARE if held_out else 1))):
                 name = f"{sort}-dev" if held_out else sort
                 path, group = folder / name / f"{index:03}.opus", f"{name}-{index % groups}"
                 made = Stem(path, kind, group, held_out, sort == "rap-track", "as its sources")
@@ -60,16 +62,16 @@ def _make(sort: str, stem: Stem, speech: Sequence[Path], tune: Path, seed: int) 
         return stem
     rng = np.random.default_rng(seed)
     sixteenth_s = 15 / rng.uniform(82, 108)
-    if sort == "beat":
-        samples = _backing(tune, sixteenth_s, SOURCE_SAMPLES, rng)
+    voice = analyse(_gather(speech))
+    if sort == "chat":
+        voice = chat(voice, rng)
     else:
-        voice = analyse(_gather(speech))
-        if sort != "vocoded":
-            voice = sing(voice, rng) if sort == "singing" else rap(voice, rng, sixteenth_s)
-        samples = synthesise(voice, rng)
+        voice = sing(voice, rng) if sort == "singing" else rap(voice, rng, sixteenth_s)
+    samples = synthesise(voice, rng)
     if sort == "rap-track":
         lead = unit(compress(samples, rng, 20)) * gain(rng.uniform(-7, 2))
-        samples = lead + _backing(tune, sixteenth_s, len(samples), rng)
+        music = trim(read_samples(tune), "music")[0]
+        samples = lead + make_beat(music[rng.integers(len(music) // 2) :], sixteenth_s, len(samples), rng)
     write_stem(stem.path, samples)
     return stem
 
@@ -80,8 +82,3 @@ def _gather(paths: Sequence[Path]) -> Floats:
         if len(samples) < SOURCE_SAMPLES:
             samples = np.append(samples, unit(trim(read_samples(path), "speech")[0]) * gain(-26))
     return np.resize(samples, SOURCE_SAMPLES)
-
-
-def _backing(tune: Path, sixteenth_s: float, length: int, rng: np.random.Generator) -> Floats:
-    music = trim(read_samples(tune), "music")[0]
-    return make_beat(music[rng.integers(len(music) // 2) :], sixteenth_s, length, rng)

@@ -1,4 +1,4 @@
-"""Turns speech into song or rap with the WORLD vocoder: syllables are set to a beat, and to a tune."""
+"""Turns read speech into song, rap or lively talk with the WORLD vocoder."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -56,7 +56,7 @@ def sing(voice: Voice, rng: Generator) -> Voice:
     tune, held_s = np.zeros(len(voiced)), np.zeros(len(voiced))
     degree = middle = len(scale) // 3
     for start, stop in pairwise(onsets):
-        slur = [rng.integers(start + 10, stop - 10)] if stop - start > 35 and chance(rng, 0.5) else []
+        slur = [int(rng.integers(start + 10, stop - 10))] if stop - start > 35 and chance(rng, 0.5) else []
         for first, last in pairwise((start, *slur, stop)):
             degree = np.clip(degree + rng.choice((-2, -1, -1, 0, 0, 0, 1, 1, 2)), middle - 4, middle + 5)
             held_s[first:last] = np.arange(last - first) / FRAMES_PER_S
@@ -78,6 +78,46 @@ def rap(voice: Voice, rng: Generator, sixteenth_s: float) -> Voice:
     return Voice(usual_hz * rng.uniform(1.05, 1.5) * (voice.pitch_hz / usual_hz) ** rng.uniform(0.5, 1), voice.envelope)
 
 
+def chat(voice: Voice, rng: Generator) -> Voice:
+    """Read speech made lively, as on air: faster, with wider swings of pitch, hesitations and laughs."""
+    voiced = voice.pitch_hz > 0
+    usual_hz = np.median(voice.pitch_hz[voiced])
+    pitch_hz = usual_hz * rng.uniform(0.8, 1.3) * (voice.pitch_hz / usual_hz) ** rng.uniform(0.8, 1.8)
+    vowels = _vowels(voice)[1]
+    pace = rng.uniform(1, 1.5)
+    parts = []
+    for start, stop in pairwise((0, *np.sort(rng.choice(vowels, rng.integers(2, 8))), len(voiced))):
+        frames = np.arange(start, stop - 0.5, pace).astype(int)
+        parts.append(Voice(pitch_hz[frames], voice.envelope[frames]))
+        if stop < len(voiced) and voiced[stop]:
+            parts.append((_laugh if chance(rng, 0.3) else _hesitate)(pitch_hz[stop], voice.envelope[stop], rng))
+    pitch_hz = np.concatenate([part.pitch_hz for part in parts])
+    return Voice(np.minimum(pitch_hz, 700), np.concatenate([part.envelope for part in parts]))
+
+
+def _hesitate(pitch_hz: float, envelope: Doubles, rng: Generator) -> Voice:
+    along = np.linspace(0, 1, rng.integers(15, 60))
+    semitones = gaussian_filter1d(rng.normal(0, 0.5, len(along)), 2) - along * rng.uniform(0, 3)
+    return Voice(pitch_hz * 2 ** (semitones / 12), np.outer(np.exp(-along * rng.uniform(0, 2)), envelope))
+
+
+def _laugh(pitch_hz: float, envelope: Doubles, rng: Generator) -> Voice:
+    along = np.linspace(0, 1, rng.integers(50, 150))
+    turns = np.cumsum(rng.uniform(4, 6.5) + gaussian_filter1d(rng.normal(0, 4, len(along)), 10)) / FRAMES_PER_S
+    bursts = np.sin(np.pi * turns) ** 2
+    semitones = rng.uniform(3, 14) - along * rng.uniform(0, 8) + bursts * rng.uniform(1, 4)
+    level = (bursts**2 + 0.02) * np.exp(-along * rng.uniform(0, 2))
+    return Voice(
+        np.where(bursts > rng.uniform(0.2, 0.7), pitch_hz * 2 ** (semitones / 12), 0), np.outer(level, envelope)
+    )
+
+
+def _vowels(voice: Voice) -> tuple[Doubles, NDArray[np.intp]]:
+    """How much of a vowel each frame is, and the frame at the heart of each syllable."""
+    vowel = gaussian_filter1d(np.sqrt(voice.envelope.sum(axis=1)) * (voice.pitch_hz > 0), 2)
+    return vowel, find_peaks(vowel, height=0.12 * np.quantile(vowel, 0.95), distance=11)[0]
+
+
 def _set_to_beat(
     voice: Voice,
     rng: Generator,
@@ -89,8 +129,7 @@ def _set_to_beat(
 ) -> tuple[Voice, list[int]]:
     """Stretch each syllable's vowel to a whole number of steps, in lines with rests. Also returns the onsets."""
     energy = voice.envelope.sum(axis=1)
-    vowel = gaussian_filter1d(np.sqrt(energy) * (voice.pitch_hz > 0), 2)
-    peaks = find_peaks(vowel, height=0.12 * np.quantile(vowel, 0.95), distance=11)[0]
+    vowel, peaks = _vowels(voice)
     valleys = [left + int(energy[left:right].argmin()) for left, right in pairwise(peaks)]
     places, gains, onsets = [], [], [0]
     clock, left_in_line = 0.0, rng.integers(4, 14)

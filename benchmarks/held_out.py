@@ -1,0 +1,68 @@
+"""The model card's tables: recall against the background's level, and BDASVM beside the plain BDSVM tree.
+
+python -m benchmarks.held_out PROGRAMMES MANIFEST...
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import streamseg
+from streamseg.evaluation import folders
+from streamseg.evaluation.tally import evaluate
+from streamseg.grid import SAMPLE_RATE
+from streamseg.timeline.labels import CLASSES, LABELS
+from streamseg.training.bdasvm import plain_tree
+from streamseg.training.calibration import calibrate_decoding
+from streamseg.training.from_stems import record_programmes
+from streamseg.training.mixer.effects import gain
+from streamseg.training.mixer.library import Library
+from streamseg.training.mixer.takes import Takes
+from streamseg.training.rows import Rows
+from streamseg.training.stems import read_stems
+from tests.support import cells
+
+LEVELS_DB = (3, 6, 12, 18, 24, 30)
+TAKES = 150
+LENGTH = 12 * SAMPLE_RATE
+
+
+def recall_by_level(library, model):
+    print("Background, dB down", *LEVELS_DB, sep=" | ")
+    takes = Takes(library, np.random.default_rng(0))
+    backgrounds = {
+        "speech_music": lambda index: takes.music(LENGTH, sung=index % 4 == 0),
+        "speech_noise": lambda index: takes.noise(LENGTH, alone=False),
+    }
+    for label, background in backgrounds.items():
+        found = {level: [] for level in LEVELS_DB}
+        for index in range(TAKES):
+            voice, bed = takes.talk(LENGTH, clean=True), background(index)
+            for level in LEVELS_DB:
+                mix = (voice + bed * gain(-level)) * gain(-26)
+                found[level] += cells(streamseg.segment(mix, sample_rate=SAMPLE_RATE, model=model))
+        print(label, *(f"{100 * labels.count(label) / len(labels):.0f}" for labels in found.values()), sep=" | ")
+
+
+def against_the_plain_tree(library, models, programmes):
+    print("Model", "Topology", *CLASSES, "Mean", sep=" | ")
+    labelled = folders.with_label_files(folders.find_audio([programmes]), LABELS, lambda message: None)
+    for model, mixes in zip(models, record_programmes(library, [m.features for m in models], 6, (0, 2)), strict=True):
+        tree = plain_tree(model.backend, Rows.from_recordings(mixes).sample(20_000, np.random.default_rng(0)))
+        for topology, one in (("BDSVM", calibrate_decoding(replace(model, backend=tree), mixes)), ("BDASVM", model)):
+            scores = evaluate(one, labelled)
+            shares = [*(scores["recall"][label] for label in CLASSES), scores["mean_recall"]]
+            print(model.name, topology, *(f"{100 * share:.1f}" for share in shares), sep=" | ")
+
+
+def main(programmes, *manifests):
+    library = Library([stem for stem in read_stems(manifests) if stem.held_out])
+    models = [streamseg.load_model(name) for name in ("bdasvm", "bdasvm-classic")]
+    recall_by_level(library, models[0])
+    against_the_plain_tree(library, models, programmes)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

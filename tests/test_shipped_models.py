@@ -1,0 +1,45 @@
+"""What the shipped models must do with audio that none of them was trained on."""
+
+import numpy as np
+import pytest
+
+import streamseg
+from streamseg.model import SHIPPED_FOLDER
+from tests.support import CLIP, CLIP_LABELS, agreement, cells, stem
+
+SECONDS = np.arange(20 * 16_000) / 16_000
+TRUTH = [
+    {"type": "span", "end": float(end), "label": label}
+    for _, end, label in map(str.split, CLIP_LABELS.read_text().splitlines())
+]
+
+
+def label(samples):
+    return streamseg.segment(samples, sample_rate=16_000)
+
+
+@pytest.mark.parametrize(("name", "least"), [("bdasvm", 0.95), ("ape", 0.9), ("bdasvm-classic", 0.6)])
+def test_the_demo_clip_is_labelled_right(name, least):
+    assert agreement(streamseg.segment(CLIP, model=name), TRUTH) >= least
+
+
+@pytest.mark.parametrize("gain", [0.25, 4])
+def test_twelve_decibels_change_few_labels(gain):
+    assert agreement(label(stem("clip") * gain), label(stem("clip"))) >= 0.97
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        0.126 * np.sin(2 * np.pi * 1000 * SECONDS),
+        0.05 * np.sin(2 * np.pi * 50 * SECONDS) + 0.02 * np.sin(2 * np.pi * 150 * SECONDS),
+        np.random.default_rng(0).normal(0, 0.05, len(SECONDS)),
+    ],
+    ids=["line-up tone", "hum", "hiss"],
+)
+def test_a_dead_line_is_noise(samples):
+    assert set(cells(label(samples))) == {"noise"}
+
+
+def test_they_are_small():
+    assert sum(path.stat().st_size for path in SHIPPED_FOLDER.iterdir()) < 10e6

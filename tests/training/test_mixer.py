@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy.signal import correlate
+
+from streamseg.grid import HOP_SAMPLES
+from streamseg.timeline.labels import CLASSES
+from streamseg.training.mixer import effects
+from streamseg.training.mixer.codecs import transcode
+from streamseg.training.mixer.library import Library, trim
+from streamseg.training.mixer.programme import PROGRAMME_HOPS, mix_programme
+from streamseg.training.stems import read_stems
+from tests.support import stem
+
+SECONDS = np.arange(32_000, dtype=np.float32) / 16_000
+
+
+@pytest.fixture(scope="module")
+def library(manifest):
+    return Library(read_stems([manifest]))
+
+
+def test_programmes_are_sound_audio_with_every_class_in_fair_share(library):
+    rng = np.random.default_rng(0)
+    programmes = [mix_programme(library, rng) for _ in range(80)]
+    for programme in programmes:
+        assert programme.samples.shape == (PROGRAMME_HOPS * HOP_SAMPLES,)
+        assert programme.samples.dtype == np.float32
+        assert 0 < np.abs(programme.samples).max() < 2
+    shares = np.bincount(np.concatenate([p.classes for p in programmes]), minlength=len(CLASSES)) / (
+        80 * PROGRAMME_HOPS
+    )
+    assert shares.min() > 0.05
+
+
+def test_a_seed_decides_the_programme(library):
+    one, same, other = (mix_programme(library, np.random.default_rng(seed)).samples for seed in (1, 1, 2))
+    assert np.array_equal(one, same)
+    assert not np.array_equal(one, other)
+
+
+def test_codecs_damage_the_audio_but_keep_it_under_its_labels():
+    samples, rng = stem("speech")[:48_000], np.random.default_rng(0)
+    for _ in range(9):
+        coded = transcode(samples, rng)
+        assert abs(correlate(coded, samples).argmax() - len(samples) + 1) <= 2
+        assert 0.001 < np.var(coded - samples) / samples.var() < 1
+
+
+def test_colour_changes_speed_and_applies_the_response():
+    two_tones = np.sin(2 * np.pi * 1000 * SECONDS) + np.sin(2 * np.pi * 5000 * SECONDS)
+    spectrum = np.abs(np.fft.rfft(effects.colour(two_tones, effects.band(1, 2500, 8), length=25_600)))
+    assert spectrum.argmax() * 16_000 / 25_600 == pytest.approx(1250, rel=0.02)
+    assert spectrum[len(spectrum) // 2 :].max() < spectrum.max() / 100
+
+
+def test_a_compressor_narrows_the_range():
+    loud_then_soft = np.sin(2 * np.pi * 500 * SECONDS) * np.where(SECONDS < 1, 1, 0.05).astype(np.float32)
+    compressed = effects.compress(loud_then_soft, np.random.default_rng(0), 20)
+    assert compressed[4000:12_000].std() / compressed[-4000:].std() < 15
+
+
+def test_trimming_removes_quiet_ends_and_long_pauses():
+    second, pause = stem("music")[:16_000], np.zeros(48_000, np.float32)
+    trimmed, _ = trim(np.concatenate((pause, second, pause, second, pause)), "music")
+    assert 2 <= len(trimmed) / 16_000 < 3.2
