@@ -22,7 +22,7 @@ from streamseg.sources.live.stamps import Stamper
 from streamseg.timeline.records import Change, Event, Record, end_record, start_record
 from streamseg.timeline.utc import format_utc
 
-STEP_S = 0.1
+STEP_S = 0.06
 """How often to call `Monitor.step`."""
 MAX_RESUME_AHEAD_S = 5.0
 """An earlier run that ended further in the future than this ran on another clock, and is not continued."""

@@ -51,10 +51,11 @@ class Engine:
     def open(self, *, max_span_s: float | None = None) -> Stream:
         """Start a stream. With `max_span_s`, a longer span is reported in pieces."""
         if not self._free_rows:
-            more = new_state(self._pipeline.state_shapes, max(self._rows, 1))
+            count = min(max(self._rows, 1), BATCH_STREAMS)
+            more = new_state(self._pipeline.state_shapes, count)
             self._state = {name: np.concatenate((array, more[name])) for name, array in self._state.items()}
-            self._free_rows = list(range(self._rows, max(2 * self._rows, 1)))[::-1]
-            self._rows += len(self._free_rows)
+            self._free_rows = list(range(self._rows, self._rows + count))[::-1]
+            self._rows += count
         max_span_hops = sys.maxsize if max_span_s is None else max(1, int(max_span_s * HOPS_PER_S))
         return Stream(self._free_rows.pop(), SpanJoiner(self.model, max_span_hops))
 

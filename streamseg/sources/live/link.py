@@ -12,7 +12,7 @@ from streamseg.sources.live.redact import redact
 from streamseg.sources.live.ring import RING_S, Ring
 from streamseg.sources.live.spec import SourceSpec
 
-BLOCK_S = 0.2
+BLOCK_S = 0.18
 """Audio is converted in blocks of this length: a shorter one costs more CPU, a longer one more delay."""
 MAX_LIVE_SPEED = 1.01
 """A stream that has run a whole ring ahead of the clock is held to this."""

@@ -41,9 +41,12 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
         if now > collect_at:
             gc.collect()
             collect_at = now + COLLECT_S
-        news = {}
+        news, may_start = {}, True
         for key, (link, thread) in readers.copy().items():
             if not thread.ident:
+                if not may_start:  # One a round, or hundreds of opening bursts would be in memory at once.
+                    continue
+                may_start = False
                 try:
                     thread.start()
                 except RuntimeError:
