@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from streamseg.batch.plan import MEDIA_SUFFIXES, Input, output_names
@@ -23,14 +24,27 @@ class Output:
     folder: Path | None = None
     """The output folder, if the run has one. Only there is finished work kept."""
 
-    def write(self, start: Record, records: Iterable[Record]) -> None:
+    def write(self, start: Record, records: Iterable[Record]) -> Path | None:
+        """Return where the file that stood here went, if someone else had made or edited it."""
         records = list(records)  # So that a run which is killed at work leaves no partial file.
         try:
+            saved = self._save_edits()
             self._write(start, records)
         except BrokenPipeError:
             raise
         except OSError as error:
             raise InputError(f"{self.path}: cannot be written: {error.strerror}") from None
+        return saved
+
+    def _save_edits(self) -> Path | None:
+        """People correct label files by hand, and a second run into their folder must not undo that."""
+        receipt = self._receipt()
+        if not (receipt and self.path.is_file() and self.path.stat().st_size):
+            return None
+        if receipt.is_file() and receipt.read_bytes().endswith(to_line(self._seal()).encode()):
+            return None
+        names = (self.path.with_name(f"{self.path.name}.edited-{number}") for number in count(1))
+        return self.path.rename(next(name for name in names if not name.exists()))
 
     def _write(self, start: Record, records: Iterable[Record]) -> None:
         if receipt := self._receipt():
@@ -54,7 +68,7 @@ class Output:
             return False
 
     def _seal(self) -> Record:
-        return {"format": self.format, "size": self.path.stat().st_size}
+        return {"format": self.format, "sha256": hashlib.sha256(self.path.read_bytes()).hexdigest()}
 
     def _receipt(self) -> Path | None:
         """Only JSONL says where it came from and that it is complete. For other formats a hidden file does."""

@@ -84,7 +84,7 @@ class Run:
         try:
             if isinstance(outcome, StreamsegError):
                 raise outcome
-            self._write(task, task.timeline.records(outcome))
+            self._write(task, warn, task.timeline.records(outcome))
         except InputError as error:
             self.failed += 1
             warn(error)
@@ -93,9 +93,10 @@ class Run:
         if lost_s := task.timeline.lost_s:
             warn(f"{task.job.path}: warning: {lost_s:.2f} s of audio is damaged, and is marked as a gap")
 
-    def _write(self, task: Task, records: Iterator[Record]) -> None:
+    def _write(self, task: Task, warn: Callable[[object], None], records: Iterator[Record]) -> None:
         if task.output:
-            task.output.write(task.timeline.start, records)
+            if saved := task.output.write(task.timeline.start, records):
+                warn(f"{task.output.path}: was not as streamseg left it, and is kept as {saved.name}")
             return
         if self._stdout_format:
             write_records(records, sys.stdout, self._stdout_format)

@@ -17,8 +17,10 @@ from streamseg.grid import Bools, Floats, Ints
 
 PAPER_GRID = (1.0, 4.0, 16.0, 64.0)
 GRID_STEP = 4.0
-GRID_LIMITS = (1 / 16, 256.0)
+GRID_LIMITS = (1 / 4, 256.0)
 FOLDS = 5
+AUC_NOISE = 0.003
+"""Points this close to the best count as equal. The smoothest of them carries over best to other audio."""
 
 _THREADS = ThreadpoolController()
 
@@ -69,7 +71,8 @@ def search_grid(rows: Floats, plus: Bools, recordings: Ints) -> tuple[float, flo
     candidates = list(product(PAPER_GRID, PAPER_GRID))
     while candidates:
         scores |= {point: auc(*point) for point in candidates}
-        best = max(scores, key=lambda point: round(scores[point], 4))  # The first of equals is the simplest.
+        equals = [point for point, score in scores.items() if score >= max(scores.values()) - AUC_NOISE]
+        best = min(equals, key=lambda point: point[::-1])
         steps = [(best[0] * GRID_STEP**c, best[1] * GRID_STEP**g) for c, g in ((-1, 0), (1, 0), (0, -1), (0, 1))]
         candidates = [p for p in steps if p not in scores and GRID_LIMITS[0] <= min(p) and max(p) <= GRID_LIMITS[1]]
     return best

@@ -206,6 +206,16 @@ def test_other_formats_resume_too(archive):
     assert len(redone("--format", "ina")) == 3
 
 
+def test_a_second_run_does_not_undo_corrections(archive):
+    redone("--format", "audacity")
+    for number in (1, 2):
+        Path("out/a.txt").write_text(corrected := f"0\t{number}\tspeech\n")
+        assert "a.txt.edited" in run("segment", "in", "-o", "out", "--format", "audacity").stderr
+        assert Path(f"out/a.txt.edited-{number}").read_text() == corrected
+    redone("--format", "audacity", "--silence-dbfs", -50)
+    assert len(list(Path("out").rglob("*edited*"))) == 2
+
+
 def test_ctrl_c_stops_the_workers_and_keeps_what_is_done(archive):
     with (
         stalling(Path("slow.wav")) as pipe,

@@ -20,8 +20,8 @@ CHUNK_BYTES = 65_536
 JOINING_FRAMES = 40
 MAX_BARREN_BYTES = 256 << 20
 """A parser keeps all that it is given until it finds a frame."""
-QUICK_START = {"analyzeduration": "1000000", "fpsprobesize": "0"}
-"""FFmpeg would listen for up to 5 s before it gave any audio."""
+LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0", "indexmem": "4096"}
+"""FFmpeg would listen for up to 5 s before it gave any audio, and build a seek index of 1 MB for each stream."""
 _MADE_UP_WAV_BYTES = 0x7FFF_0000
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """Bytes that turn out to be a playlist of FFmpeg's (HLS, concat, SDP) can then open nothing."""
@@ -75,7 +75,7 @@ def _pieces(link: Link, chunks: Chunks, track: int | None) -> Iterator[Piece]:
 
 def _open(link: Link, feed: "_Feed", head: bytes) -> InputContainer:
     def attempt(format_name: str | None = None, **options: str) -> InputContainer:
-        return open_container(feed, format=format_name, container_options=QUICK_START | _NO_PROTOCOLS | options)
+        return open_container(feed, format=format_name, container_options=LIVE_OPTIONS | _NO_PROTOCOLS | options)
 
     if raw := link.spec.raw:
         return attempt(raw.format, sample_rate=str(raw.rate), ch_layout=f"{raw.channels} channels", probesize="32")

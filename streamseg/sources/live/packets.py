@@ -10,7 +10,7 @@ from av.container import InputContainer
 
 from streamseg.sources.decode import decode_packets, open_container
 from streamseg.sources.file import blaming
-from streamseg.sources.live.demux import QUICK_START, audio_track, deliver_pieces
+from streamseg.sources.live.demux import LIVE_OPTIONS, audio_track, deliver_pieces
 from streamseg.sources.live.link import Link
 from streamseg.sources.live.news import Outage, Reason, Timing
 
@@ -36,7 +36,7 @@ def read_packets(link: Link) -> None:
 
 def _open(link: Link) -> InputContainer:
     scheme, separator, rest = link.spec.url.partition("://")
-    url, format_name, options = f"{scheme.lower()}://{rest}", None, QUICK_START | _OPTIONS
+    url, format_name, options = f"{scheme.lower()}://{rest}", None, LIVE_OPTIONS | _OPTIONS
     if not separator:
         with blaming(path := Path(link.spec.url)):
             path.stat()
