@@ -41,7 +41,7 @@ class Output:
         receipt = self._receipt()
         if not (receipt and self.path.is_file() and self.path.stat().st_size):
             return None
-        if receipt.is_file() and receipt.read_bytes().endswith(to_line(self._seal()).encode()):
+        if receipt.is_file() and self._seal()["sha256"].encode() in receipt.read_bytes():
             return None
         names = (self.path.with_name(f"{self.path.name}.edited-{number}") for number in count(1))
         return self.path.rename(next(name for name in names if not name.exists()))

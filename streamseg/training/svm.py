@@ -17,7 +17,8 @@ from streamseg.grid import Bools, Floats, Ints
 
 PAPER_GRID = (1.0, 4.0, 16.0, 64.0)
 GRID_STEP = 4.0
-GRID_LIMITS = (1 / 4, 256.0)
+LEAST_COST, LEAST_GAMMA, MOST = 1.0, 1 / 4, 256.0
+"""A lower C is too stiff to learn a station's few minutes beside hours of other rows."""
 FOLDS = 5
 AUC_NOISE = 0.003
 """Points this close to the best count as equal. The smoothest of them carries over best to other audio."""
@@ -74,7 +75,9 @@ def search_grid(rows: Floats, plus: Bools, recordings: Ints) -> tuple[float, flo
         equals = [point for point, score in scores.items() if score >= max(scores.values()) - AUC_NOISE]
         best = min(equals, key=lambda point: point[::-1])
         steps = [(best[0] * GRID_STEP**c, best[1] * GRID_STEP**g) for c, g in ((-1, 0), (1, 0), (0, -1), (0, 1))]
-        candidates = [p for p in steps if p not in scores and GRID_LIMITS[0] <= min(p) and max(p) <= GRID_LIMITS[1]]
+        candidates = [
+            (c, g) for c, g in steps if (c, g) not in scores and LEAST_COST <= c <= MOST and LEAST_GAMMA <= g <= MOST
+        ]
     return best
 
 
