@@ -57,7 +57,7 @@ def test_a_subset_with_one_class_needs_no_svm(plus, if_empty, margin):
 def test_the_grid_widens_when_its_edge_wins():
     rows = np.random.default_rng(0).random((300, 1), np.float32)
     assert search_grid(rows, np.sin(50 * rows[:, 0]) > 0, np.arange(300))[1] > max(PAPER_GRID)
-    assert search_grid(rows, rows[:, 0] > 0.5, np.arange(300)) == (1, 1)
+    assert search_grid(rows, rows[:, 0] > 0.5, np.arange(300)) == (1, 1 / 4)
 
 
 def test_a_shrunk_pool_stays_close_to_the_exact_one():
