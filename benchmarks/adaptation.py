@@ -29,6 +29,8 @@ CHANNELS = {
     # A distant AM transmitter: a narrow band, heavy compression, hiss, mains buzz and a whistle.
     "am": f"highpass=200,lowpass=3500,lowpass=3500,{SQUEEZE},"
     "aeval='val(0)+0.02*(random(0)-0.5)+0.004*(mod(100*t,1)-0.5)+0.003*sin(2*PI*2200*t)'",
+    # A line with a ground loop, whose buzz is about 15 dB under the programme.
+    "buzz": "aeval='val(0)+0.035*(mod(50*t,1)-0.5)'",
     # A loudspeaker heard through a microphone in a hard room, and overdriven.
     "room": f"highpass=300,equalizer=1200:g=10,aecho=1:0.5:23|41|67|113|179|271:0.7|0.6|0.5|0.4|0.3|0.2,{SQUEEZE},"
     "volume=4,asoftclip=tanh,volume=0.25",
