@@ -12,7 +12,7 @@ from streamseg.api import ModelChoice, label_blocks, read_audio
 from streamseg.errors import UsageError
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, SILENCE_DBFS, Audio, Block, Floats, Ints, to_power
 from streamseg.model import DEFAULT_MODEL, Model, load_model
-from streamseg.timeline.labels import SILENCE, WITH_SPEECH
+from streamseg.timeline.labels import WITH_SPEECH
 from streamseg.timeline.records import Gap, Span, Stretch
 
 SHORTEST_MAX_LENGTH_S = 1.0
@@ -50,7 +50,7 @@ def select(
     """
     model = model if isinstance(model, Model) else load_model(model)
     wanted = {labels} if isinstance(labels, str) else set(labels)
-    known = (*model.classes, SILENCE)
+    known = model.labels
     if unknown := sorted(wanted.difference(known)):
         raise UsageError(f"the model has no label {unknown[0]}; it has {', '.join(known)}")
     if not (0 <= pad_s < LONGEST_S and 0 <= min_gap_s < LONGEST_S):

@@ -25,10 +25,9 @@ def evaluate(
     """Score a model on labelled audio."""
     from streamseg.evaluation import folders, tables, tally
     from streamseg.model import load_model
-    from streamseg.timeline.labels import SILENCE
 
     loaded = load_model(model)
-    names = (*loaded.classes, SILENCE)
+    names = loaded.labels
     recordings = folders.with_label_files(folders.find_audio(data), names, complain) or [
         recording
         for path in data

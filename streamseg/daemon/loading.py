@@ -126,7 +126,7 @@ def _mistake(details: ErrorDetails, table: Mapping[str, Any]) -> str:
 
 def _rules(document: Document, source: SourceConfig, key: str, mistakes: list[str]) -> Iterator[tuple[str, Rule]]:
     """The defaults, then the file's `[alarm.NAME]`, then the source's own, key by key."""
-    known = (*source.model.classes, SILENCE)
+    known = source.model.labels
     for name in DEFAULT_ALARMS | document.alarm | source.alarm:
         given = {
             field: value

@@ -12,7 +12,6 @@ from streamseg.daemon.config import Source
 from streamseg.daemon.monitor import Update
 from streamseg.daemon.targets import sentence
 from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, Missing, to_dbfs
-from streamseg.timeline.labels import SILENCE
 from streamseg.timeline.records import Record
 
 LOG_BURST = 6
@@ -28,7 +27,7 @@ class Watch:
         self.alarms = Alarms(source.rules, alarm_state)
         self._latest: Update | None = None
         self._power: deque[float] = deque(maxlen=HOPS_PER_S)
-        self._label_s = dict.fromkeys((*source.model.classes, SILENCE), 0.0)
+        self._label_s = dict.fromkeys(source.model.labels, 0.0)
         self._gaps: dict[str, int] = {}
         self._gap_s: dict[str, float] = {}
         self._counted_s = 0.0

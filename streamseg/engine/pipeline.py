@@ -10,7 +10,6 @@ from streamseg.features.smoother import SMOOTHER_LOOKAHEAD_HOPS, smooth, smoothe
 from streamseg.features.stage import Shapes, State, with_history
 from streamseg.grid import DELAY_HOPS, Floats, Ints, to_power
 from streamseg.model import Model
-from streamseg.timeline.labels import SILENCE
 
 PROBABILITY_FLOOR = np.float32(0.01)
 """Caps the evidence of one hop, so that a moment of false certainty cannot pay for two changes."""
@@ -29,7 +28,6 @@ class Pipeline:
 
     def __init__(self, model: Model, silence_dbfs: float) -> None:
         self.model = model
-        self.labels = (*model.classes, SILENCE)
         self._threshold = to_power(silence_dbfs)
         self._scored_after = model.features.lookahead_hops + SMOOTHER_LOOKAHEAD_HOPS
         self._decoder = Decoder(len(model.classes), model.switch_penalty, DELAY_HOPS - self._scored_after)
@@ -64,4 +62,4 @@ class Pipeline:
         probabilities = with_history(probabilities, state, "probabilities")
         chosen = probabilities[np.arange(streams)[:, None], np.arange(hops), classes]
         chosen[is_silent] = 1
-        return Hops(np.where(is_silent, len(self.labels) - 1, classes), chosen, power[late(DELAY_HOPS)])
+        return Hops(np.where(is_silent, len(self.model.classes), classes), chosen, power[late(DELAY_HOPS)])

@@ -12,7 +12,7 @@ from streamseg.timeline.records import Change, Event, Gap, Span
 
 class SpanJoiner:
     def __init__(self, model: Model, max_span_hops: int) -> None:
-        self._labels = (*model.classes, SILENCE)
+        self._labels = model.labels
         self._curve = model.confidence_curve
         self._max_span_hops = max_span_hops
         self.label: str | None = None

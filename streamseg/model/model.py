@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from streamseg.backends import Backend
 from streamseg.features.stage import FeatureSet
+from streamseg.timeline.labels import SILENCE
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,8 @@ class Model:
     """Points that map a span's mean probability to the share of such time that was right on held-out audio."""
     hash: str = ""
     """The start of the SHA-256 of the file that the model came from."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """All that a timeline of this model can hold: the back end's classes, then the gate's silence."""
+        return (*self.classes, SILENCE)

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -14,6 +13,7 @@ import pytest
 
 import streamseg
 from streamseg.grid import SAMPLE_RATE
+from tests.servers import wait_for
 from tests.sources.recordings import damage, encode, write_wav
 from tests.support import CLIP, STREAMSEG, records, run, stem
 
@@ -37,14 +37,6 @@ def redone(*arguments):
     before = tree("out")
     assert run("segment", "in", "-o", "out", *arguments).returncode == 0
     return sorted(name for name, mark in tree("out").items() if before.get(name) != mark and name[0] != ".")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 @contextmanager
