@@ -32,7 +32,7 @@ class Segmenter:
     ) -> None:
         self._sample_rate = sample_rate
         self._converter = Converter(channel=channel)
-        self._engine = Engine(_loaded(model), silence_dbfs=silence_dbfs)
+        self._engine = Engine(as_model(model), silence_dbfs=silence_dbfs)
         self._stream = self._engine.open(max_span_s=max_span_s)
         self._finished = False
 
@@ -71,7 +71,7 @@ def segment(
 ) -> list[Span | Gap]:
     """The spans and gaps that tile a file, or an array with its `sample_rate`."""
     return list(
-        label_blocks(read_audio(audio, sample_rate, track=track, channel=channel), _loaded(model), silence_dbfs)
+        label_blocks(read_audio(audio, sample_rate, track=track, channel=channel), as_model(model), silence_dbfs)
     )
 
 
@@ -98,5 +98,5 @@ def _stretches(events: Iterable[Event]) -> list[Span | Gap]:
     return [event for event in events if not isinstance(event, Change)]
 
 
-def _loaded(model: ModelChoice) -> Model:
+def as_model(model: ModelChoice) -> Model:
     return model if isinstance(model, Model) else load_model(model)

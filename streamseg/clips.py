@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from streamseg.api import ModelChoice, label_blocks
+from streamseg.api import ModelChoice, as_model, label_blocks
 from streamseg.errors import InputError
 from streamseg.features.stage import FeatureSet, new_state, with_history
 from streamseg.grid import HOP_SAMPLES, SILENCE_DBFS, Audio, Block, Bools, Floats, hop_power, to_power
-from streamseg.model import DEFAULT_MODEL, Model, load_model
+from streamseg.model import DEFAULT_MODEL, Model
 from streamseg.sources.file import read_file
 from streamseg.timeline.labels import CLASSES, SILENCE
 from streamseg.timeline.records import Span
@@ -28,7 +28,7 @@ def classify(
     The codes of the whole clip are averaged, as in the APE paper. That would make speech followed by music into
     speech over music, so a model of the broadcast classes gives the label that lasts longest instead.
     """
-    path, model = Path(path), model if isinstance(model, Model) else load_model(model)
+    path, model = Path(path), as_model(model)
     if model.classes == CLASSES:
         return _longest_label(path, model, silence_dbfs)
     total, hops = np.zeros(model.backend.code_width), 0

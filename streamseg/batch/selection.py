@@ -8,10 +8,10 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamseg.api import ModelChoice, label_blocks, read_audio
+from streamseg.api import ModelChoice, as_model, label_blocks, read_audio
 from streamseg.errors import UsageError
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, SILENCE_DBFS, Audio, Block, Floats, Ints, to_power
-from streamseg.model import DEFAULT_MODEL, Model, load_model
+from streamseg.model import DEFAULT_MODEL
 from streamseg.timeline.labels import WITH_SPEECH
 from streamseg.timeline.records import Gap, Span, Stretch
 
@@ -48,7 +48,7 @@ def select(
     Spans with one of `labels` are widened by `pad_s`, joined where less than `min_gap_s` is left between them, and
     split at pauses until none exceeds `max_length_s`. Clips never overlap, and never reach into damaged audio.
     """
-    model = model if isinstance(model, Model) else load_model(model)
+    model = as_model(model)
     wanted = {labels} if isinstance(labels, str) else set(labels)
     known = model.labels
     if unknown := sorted(wanted.difference(known)):
