@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 from scipy.io import wavfile
 
+from streamseg.audio.file import read_samples
 from streamseg.evaluation.folders import find_audio, find_label_files
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE
-from streamseg.sources.file import read_samples
 from streamseg.timeline.labels import CLASSES
 from streamseg.training.stems import read_manifest
 

@@ -14,8 +14,8 @@ import numpy as np
 import spams
 from threadpoolctl import threadpool_limits
 
+from streamseg.api import read_vectors
 from streamseg.backends.simplex import SimplexCoder
-from streamseg.clips import read_vectors
 from streamseg.evaluation.folders import find_audio
 from streamseg.features.mfcc import MfccFeatures
 from streamseg.training.dictionary import Atoms, learn_dictionary

@@ -21,7 +21,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import streamseg
 from benchmarks import peers
-from streamseg.sources.file import read_samples
+from streamseg.audio.file import read_samples
 from tests.support import STREAMSEG, ffmpeg
 
 MODELS = ("bdasvm", "bdasvm-classic", "ape")

@@ -19,14 +19,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import psutil
 
-from streamseg.daemon.monitor import Monitor
+from streamseg.live.monitor import Monitor
+from streamseg.live.spec import SourceSpec
 from streamseg.model import load_model
-from streamseg.sources.live.spec import SourceSpec
 from streamseg.timeline.records import to_line
 from tests import servers
 
 MAX_GROWTH_MB = 8
-NO_BACK_OFF = "import streamseg.sources.live.reader as reader\nreader.LAST_RETRY_S = 0.2\n"
+NO_BACK_OFF = "import streamseg.live.reader as reader\nreader.LAST_RETRY_S = 0.2\n"
 
 
 def usage() -> tuple[float, int, int]:

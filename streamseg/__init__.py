@@ -7,9 +7,8 @@ from streamseg.errors import StreamsegError
 from streamseg.version import __version__
 
 if TYPE_CHECKING:
-    from streamseg.api import Segmenter, segment
-    from streamseg.batch.selection import Clip, select
-    from streamseg.clips import classify
+    from streamseg.api import Segmenter, classify, segment
+    from streamseg.cutting.selection import Clip, select
     from streamseg.model import load_model
     from streamseg.timeline.records import Gap, Span
     from streamseg.training.embedding import ApeEmbedding as ApeEmbedding  # Needs an extra, so not in `__all__`.
@@ -30,14 +29,14 @@ __all__ = [
 # Resolved on first use, so that `streamseg --help` does not wait for numpy and FFmpeg.
 _HOMES = {
     "ApeEmbedding": "training.embedding",
-    "Clip": "batch.selection",
+    "Clip": "cutting.selection",
     "Gap": "timeline.records",
     "Segmenter": "api",
     "Span": "timeline.records",
-    "classify": "clips",
+    "classify": "api",
     "load_model": "model",
     "segment": "api",
-    "select": "batch.selection",
+    "select": "cutting.selection",
 }
 
 
@@ -45,3 +44,7 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'streamseg' has no attribute {name!r}")
     return getattr(import_module(f"streamseg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,6 @@
-"""The Python interface: `segment` for whole recordings, `Segmenter` for pushed samples."""
+"""The Python interface: `segment` for whole recordings, `Segmenter` for pushed samples, `classify` for clips."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -7,12 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamseg.audio.convert import Converter, convert_array
+from streamseg.audio.file import FILE_BLOCK_S, read_file
 from streamseg.engine import Engine
-from streamseg.errors import UsageError
-from streamseg.grid import SAMPLE_RATE, SILENCE_DBFS, Block
+from streamseg.errors import InputError, UsageError
+from streamseg.features.recording import vector_blocks
+from streamseg.features.stage import FeatureSet
+from streamseg.grid import SAMPLE_RATE, SILENCE_DBFS, Audio, Block, Bools, Floats
 from streamseg.model import DEFAULT_MODEL, Model, load_model
-from streamseg.sources.convert import Converter, convert_array
-from streamseg.sources.file import FILE_BLOCK_S, read_file
+from streamseg.timeline.labels import CLASSES, SILENCE
 from streamseg.timeline.records import Change, Event, Gap, Span
 
 ModelChoice = Model | str | PathLike[str]
@@ -100,3 +104,54 @@ def _stretches(events: Iterable[Event]) -> list[Span | Gap]:
 
 def as_model(model: ModelChoice) -> Model:
     return model if isinstance(model, Model) else load_model(model)
+
+
+def classify(
+    path: str | PathLike[str], *, model: ModelChoice = DEFAULT_MODEL, silence_dbfs: float = SILENCE_DBFS
+) -> tuple[str, float]:
+    """A label and its confidence, in constant memory. Only a clip with nothing to hear is silence.
+
+    The codes of the whole clip are averaged, as in the APE paper. That would make speech followed by music into
+    speech over music, so a model of the broadcast classes gives the label that lasts longest instead.
+    """
+    path, model = Path(path), as_model(model)
+    if model.classes == CLASSES:
+        return _longest_label(path, model, silence_dbfs)
+    total, hops = np.zeros(model.backend.code_width), 0
+    for vectors, audible in vector_blocks(_audio_blocks(path), model.features, silence_dbfs):
+        if audible.any():
+            total += model.backend.encode(vectors[audible]).sum(axis=0)
+            hops += int(audible.sum())
+    if not hops:
+        return SILENCE, 1.0
+    probabilities = model.backend.probabilities((total[None] / hops).astype(np.float32))[0]
+    return model.classes[probabilities.argmax()], float(probabilities.max())
+
+
+def read_vectors(path: Path, features: FeatureSet, silence_dbfs: float = SILENCE_DBFS) -> tuple[Floats, Bools]:
+    """Each hop's vector, `(hops, width)`, and whether the hop is audible."""
+    vectors, audible = zip(*vector_blocks(_audio_blocks(path), features, silence_dbfs), strict=True)
+    return np.concatenate(vectors), np.concatenate(audible)
+
+
+def _longest_label(path: Path, model: Model, silence_dbfs: float) -> tuple[str, float]:
+    """The confidence is the share of the audible time that has this label, times the confidence in that time."""
+    lengths: Counter[str] = Counter()
+    sure: dict[str, float] = dict.fromkeys(model.classes, 0.0)
+    for span in label_blocks(_audio_blocks(path), model, silence_dbfs):
+        if isinstance(span, Span) and span.label != SILENCE:
+            lengths[span.label] += span.end_sample - span.start_sample
+            sure[span.label] += span.confidence * (span.end_sample - span.start_sample)
+    if not lengths:
+        return SILENCE, 1.0
+    label = max(lengths, key=lengths.__getitem__)
+    return label, sure[label] / lengths.total()
+
+
+def _audio_blocks(path: Path) -> Iterator[Block]:
+    has_audio = False
+    for block in read_file(path):
+        has_audio |= isinstance(block, Audio) and len(block.samples) > 0
+        yield block
+    if not has_audio:
+        raise InputError(f"{path}: holds no audio")

@@ -1,9 +1,13 @@
-"""Output files that appear whole or not at all."""
+"""Output files that appear whole or not at all, their names, and scratch files."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
+
+MAX_STEM_BYTES = 225
 
 
 @contextmanager
@@ -20,3 +24,18 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def short_stem(path: Path) -> str:
+    """The stem, cut if need be to leave room for what we add within the 255 bytes that a name may have."""
+    stem = path.stem
+    while len(os.fsencode(stem)) > MAX_STEM_BYTES:
+        stem = stem[:-1]
+    return stem
+
+
+def scratch_file() -> IO[bytes]:
+    """A nameless file for a child process to write to. In memory if possible, so that a full disk stops nothing."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("streamseg"), "w+b")
+    return tempfile.TemporaryFile()

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamseg.sources.file import read_samples
+from streamseg.audio.file import read_samples
 
 ROOT = Path(__file__).parents[1]
 AUDIO = ROOT / "tests" / "audio"

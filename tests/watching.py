@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pytest
 
-from streamseg.daemon.monitor import Monitor
+from streamseg.live.monitor import Monitor
+from streamseg.live.spec import SourceSpec
 from streamseg.model import load_model
-from streamseg.sources.live.spec import SourceSpec
 from streamseg.timeline.labels import WITH_SPEECH
 from streamseg.timeline.utc import parse_utc
 from tests.servers import wait_for

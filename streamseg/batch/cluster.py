@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from streamseg.batch.job import Job, Outcome
+from streamseg.batch.job import FileJob, Outcome
 from streamseg.batch.pool import Outcomes
 from streamseg.batch.worker import Worker
 from streamseg.errors import InputError, StreamsegError, UsageError, needs_extra
@@ -19,7 +19,7 @@ CONNECT_TIMEOUT_S = 10
 _per_thread = threading.local()
 
 
-def run_on_cluster(jobs: Sequence[Job], address: str, warn: Callable[[str], None]) -> Outcomes:
+def run_on_cluster(jobs: Sequence[FileJob], address: str, warn: Callable[[str], None]) -> Outcomes:
     """Dask gives the jobs of a worker that dies to the others."""
     with needs_extra("cluster"):
         import distributed
@@ -45,14 +45,14 @@ def run_on_cluster(jobs: Sequence[Job], address: str, warn: Callable[[str], None
             yield index, outcome
 
 
-def _portable(job: Job) -> Job:
+def _portable(job: FileJob) -> FileJob:
     """The same job for a process with another working folder."""
     model = Path(job.settings.model)
     settings = replace(job.settings, model=str(model.absolute())) if model.is_file() else job.settings
-    return Job(job.path.absolute(), settings)
+    return FileJob(job.path.absolute(), settings)
 
 
-def _label(job: Job) -> Outcome:
+def _label(job: FileJob) -> Outcome:
     """Each of Dask's threads has a process of ours: a crash spares Dask's worker, and no thread waits for the GIL."""
     if not hasattr(_per_thread, "worker"):
         _per_thread.worker = Worker(fork=False)

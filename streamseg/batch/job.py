@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 from streamseg.api import label_blocks
+from streamseg.audio.file import errors_naming, read_file
 from streamseg.batch.dating import Origin
 from streamseg.errors import ModelError, StreamsegError
 from streamseg.model import load_model
-from streamseg.sources.file import blaming, read_file
 from streamseg.timeline.records import Gap, Record, Span, end_record, start_record
 from streamseg.timeline.utc import format_utc, with_utc
 
@@ -32,7 +32,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Job:
+class FileJob:
     path: Path
     settings: Settings
 
@@ -48,11 +48,11 @@ class Job:
 class Timeline:
     """The records of one job. Make it before the job runs, so that a file which changes meanwhile is done again."""
 
-    def __init__(self, job: Job, origin: Origin | None) -> None:
+    def __init__(self, job: FileJob, origin: Origin | None) -> None:
         self._origin = origin
         self.lost_s = 0.0
         """The damaged audio in the records so far."""
-        with blaming(job.path):
+        with errors_naming(job.path):
             status = job.path.stat()
         settings = job.settings
         self.start = start_record(

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from streamseg.batch.plan import MEDIA_SUFFIXES, Input, output_names
+from streamseg.audio.find import MEDIA_SUFFIXES, Input
+from streamseg.batch.plan import output_names
 from streamseg.errors import InputError, UsageError
 from streamseg.files import replacing
-from streamseg.sinks.formats import FORMATS, write_records
+from streamseg.formats.exports import FORMATS, write_records
 from streamseg.timeline.records import Record, to_line
 
 RECEIPTS = ".streamseg"

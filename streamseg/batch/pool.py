@@ -4,14 +4,14 @@ import sys
 from collections.abc import Generator, Sequence
 from multiprocessing.connection import wait
 
-from streamseg.batch.job import Job, Outcome
+from streamseg.batch.job import FileJob, Outcome
 from streamseg.batch.worker import Worker
 
 Outcomes = Generator[tuple[int, Outcome], None, None]
 """The index of each job with its outcome, as they end. Closing the generator stops the work."""
 
 
-def run_here(jobs: Sequence[Job], processes: int) -> Outcomes:
+def run_here(jobs: Sequence[FileJob], processes: int) -> Outcomes:
     waiting = enumerate(jobs)
     workers = [Worker(fork=sys.platform == "linux") for _ in range(min(processes, len(jobs)))]
     busy: dict[Worker, int] = {}

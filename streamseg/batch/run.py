@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamseg.batch.dating import Dating
-from streamseg.batch.job import Job, Outcome, Settings, Timeline
+from streamseg.batch.job import FileJob, Outcome, Settings, Timeline
 from streamseg.batch.outputs import Output
 from streamseg.batch.pool import Outcomes, in_order
 from streamseg.batch.progress import Progress
 from streamseg.errors import InputError, StreamsegError
-from streamseg.sinks.formats import write_records
-from streamseg.sinks.listing import write_listing
+from streamseg.formats.exports import write_records
+from streamseg.formats.listing import write_listing
 from streamseg.timeline.records import Record
 
 
 class Task(NamedTuple):
-    job: Job
+    job: FileJob
     timeline: Timeline
     output: Output | None
     """None is standard output."""
@@ -40,7 +40,7 @@ class Run:
         self._warn(error)
 
     def add(self, path: Path, settings: Settings, dating: Dating, output: Output | None) -> None:
-        job = Job(path, settings)
+        job = FileJob(path, settings)
         try:
             timeline = Timeline(job, dating(path))
         except InputError as error:
@@ -56,7 +56,7 @@ class Run:
         for task in self._tasks:
             self._finish(task, task.job.run(), self._warn)
 
-    def spread(self, runner: Callable[[Sequence[Job]], Outcomes]) -> None:
+    def spread(self, runner: Callable[[Sequence[FileJob]], Outcomes]) -> None:
         """Have other processes do the work."""
         if not self._tasks:
             return

@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
-from streamseg.batch.job import Job, Outcome
+from streamseg.batch.job import FileJob, Outcome
 from streamseg.errors import InputError, StreamsegError
 
 
@@ -18,14 +18,14 @@ class Worker:
     """Its process starts with the first job, and again after a crash. It ends when ours does."""
 
     connection: Connection
-    job: Job
+    job: FileJob
 
     def __init__(self, *, fork: bool) -> None:
         """A fork starts at once, with the model loaded, but is safe only in a program without threads."""
         self._fork = fork
         self._pid: int | None = None
 
-    def begin(self, job: Job) -> None:
+    def begin(self, job: FileJob) -> None:
         if self._pid is None:
             self._start()
         self.job = job
@@ -75,7 +75,7 @@ def _serve(connection: Connection) -> None:
             connection.send(_attempt(connection.recv()))
 
 
-def _attempt(job: Job) -> Outcome:
+def _attempt(job: FileJob) -> Outcome:
     try:
         return list(job.run())
     except StreamsegError as error:

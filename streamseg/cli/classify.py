@@ -13,8 +13,8 @@ def classify(
     silence_dbfs: SilenceOption = -60.0,
 ) -> None:
     """Give each whole file one label, as a line of JSON."""
-    from streamseg import clips
-    from streamseg.batch.plan import find_inputs
+    from streamseg import api
+    from streamseg.audio.find import find_inputs
     from streamseg.model import load_model
     from streamseg.timeline.records import to_line
 
@@ -27,7 +27,7 @@ def classify(
 
     for path, _ in find_inputs(inputs, fail):
         try:
-            label, confidence = clips.classify(path, model=loaded, silence_dbfs=silence_dbfs)
+            label, confidence = api.classify(path, model=loaded, silence_dbfs=silence_dbfs)
         except InputError as error:
             fail(error)
         else:

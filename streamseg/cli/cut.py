@@ -31,9 +31,9 @@ def cut(
     silence_dbfs: SilenceOption = -60.0,
 ) -> None:
     """Write the speech, or other labels, as clips with a manifest or as one joined file."""
-    from streamseg.batch.clips import AUDIO_FORMATS, write_clips, write_joined
-    from streamseg.batch.plan import MEDIA_SUFFIXES
-    from streamseg.batch.selection import select
+    from streamseg.audio.find import MEDIA_SUFFIXES
+    from streamseg.cutting.selection import select
+    from streamseg.cutting.writing import AUDIO_FORMATS, write_clips, write_joined
     from streamseg.timeline.records import to_line
 
     join = output.suffix.lower() in MEDIA_SUFFIXES and not output.is_dir()

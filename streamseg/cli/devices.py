@@ -4,7 +4,7 @@ from streamseg.text import printable
 
 def devices() -> None:
     """List the sound inputs that `listen` and `serve` can use."""
-    from streamseg.sources.live.card import input_devices
+    from streamseg.live.inputs.card import input_devices
 
     if not (found := input_devices()):
         raise InputError("no sound input was found; is this user in the audio group, and is the card free?")

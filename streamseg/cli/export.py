@@ -19,7 +19,7 @@ def export(
     source: SourceOption = None,
 ) -> None:
     """Convert a timeline for Audacity, Praat, spreadsheets, players and scripts."""
-    from streamseg.sinks.formats import FORMATS, choose_format, write_records
+    from streamseg.formats.exports import FORMATS, choose_format, write_records
     from streamseg.timeline.reader import read_records
 
     chosen = choose_format(format_name, output)

@@ -36,9 +36,9 @@ def listen(
     silence_dbfs: SilenceOption = -60.0,
 ) -> None:
     """Label one live source until it ends or Ctrl-C."""
-    from streamseg.daemon.listener import listen_to
-    from streamseg.sources.live.redact import redact_url
-    from streamseg.sources.live.spec import RawPcm, SourceSpec
+    from streamseg.cli.listener import listen_to
+    from streamseg.live.spec import RawPcm, SourceSpec
+    from streamseg.secrets import redact_url
 
     if rate is None and (channels or pcm_format):
         raise UsageError("raw PCM needs its --rate")

@@ -19,7 +19,7 @@ SourceOption = Annotated[str | None, typer.Option(metavar="NAME", help="The sour
 
 
 def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
-    from streamseg.batch.plan import MEDIA_SUFFIXES
+    from streamseg.audio.find import MEDIA_SUFFIXES
 
     if output and output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
         raise UsageError(f"{output} is an input, and would be overwritten")

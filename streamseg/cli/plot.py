@@ -30,12 +30,12 @@ def plot(
 ) -> None:
     """Draw a recording's spectrogram, with the labels under it."""
     with needs_extra("plot"):
-        from streamseg.sinks.plot import draw
+        from streamseg.reports.plot import draw
     from streamseg.api import label_blocks
+    from streamseg.audio.file import read_file
     from streamseg.files import replacing
     from streamseg.model import load_model
-    from streamseg.sinks.spectrogram import Spectrogram
-    from streamseg.sources.file import read_file
+    from streamseg.reports.spectrogram import Spectrogram
     from streamseg.timeline.reader import read_records
     from streamseg.timeline.table import only_timeline, to_timelines
 

@@ -13,11 +13,11 @@ import typer
 from streamseg.cli.options import complain
 from streamseg.cli.output import OutputOption, refuse_to_overwrite, text_output
 from streamseg.errors import InputError, UsageError
-from streamseg.timeline.periods import Period, midnight
+from streamseg.reports.periods import Period, midnight
 
 if TYPE_CHECKING:
+    from streamseg.reports.totals import Scope
     from streamseg.timeline.table import Timeline
-    from streamseg.timeline.totals import Scope
 
 
 class Layout(StrEnum):
@@ -45,9 +45,9 @@ def report(
     output: OutputOption = None,
 ) -> None:
     """Total the music, speech and missing time in timelines, by hour, day or month."""
-    from streamseg.batch.plan import find_inputs
-    from streamseg.sinks.report import write_csv, write_json, write_table
-    from streamseg.timeline.totals import Scope, find_totals
+    from streamseg.audio.find import find_inputs
+    from streamseg.reports.tables import write_csv, write_json, write_table
+    from streamseg.reports.totals import Scope, find_totals
     from streamseg.timeline.utc import find_zone
 
     zone = None if timezone is None else find_zone(timezone)

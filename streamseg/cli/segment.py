@@ -39,13 +39,13 @@ def segment(
 
     A second run into the same folder does only what is new, changed or unfinished.
     """
+    from streamseg.audio.find import find_inputs
     from streamseg.batch.dating import choose_dating
     from streamseg.batch.job import Settings, cached_model
     from streamseg.batch.outputs import plan_outputs
-    from streamseg.batch.plan import find_inputs
     from streamseg.batch.pool import run_here
     from streamseg.batch.run import Run
-    from streamseg.sinks.formats import choose_format
+    from streamseg.formats.exports import choose_format
 
     if any(re.match(r"\w\w+:/", str(path)) and not os.path.lexists(path) for path in inputs):
         raise UsageError("segment reads local files; for a URL, use `streamseg listen`")

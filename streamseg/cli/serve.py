@@ -52,7 +52,7 @@ def serve(
 
 
 def _send_test_alarm(config: "Config") -> None:
-    from streamseg.daemon.targets import DeliveryError, send, trial_alarm
+    from streamseg.daemon.alarms.targets import DeliveryError, send, trial_alarm
 
     if not config.notify:
         raise UsageError(f"{config.path}: no [[notify]] table names a webhook or a command")

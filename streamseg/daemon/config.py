@@ -19,12 +19,12 @@ from pydantic import (
     model_validator,
 )
 
-from streamseg.daemon.alarms import Rule
+from streamseg.daemon.alarms.rules import Rule
 from streamseg.errors import UsageError
 from streamseg.grid import FLOOR_DBFS, SILENCE_DBFS
+from streamseg.live.spec import MAX_DELAY_S, Kind, SourceSpec
 from streamseg.model import DEFAULT_MODEL, SHIPPED_FOLDER, Model, load_model
-from streamseg.sources.live.redact import keep_secret
-from streamseg.sources.live.spec import MAX_DELAY_S, Kind, SourceSpec
+from streamseg.secrets import keep_secret
 
 MAX_SOURCES = 2000
 MAX_TARGETS = 32

@@ -12,10 +12,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from streamseg.daemon import config
-from streamseg.daemon.alarms import CONDITIONS, Rule
+from streamseg.daemon.alarms.rules import CONDITIONS, Rule
 from streamseg.daemon.config import Config, Context, Document, Source, SourceConfig
 from streamseg.errors import UsageError
-from streamseg.sources.live.spec import Kind
+from streamseg.live.spec import Kind
 from streamseg.timeline.labels import NOISE, SILENCE
 
 MAX_CONFIG_BYTES = 4 << 20

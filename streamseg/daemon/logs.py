@@ -12,7 +12,7 @@ from typing import Any
 
 from pythonjsonlogger.json import JsonFormatter
 
-from streamseg.sources.live.redact import redact
+from streamseg.secrets import redact
 from streamseg.timeline.utc import format_utc
 
 MAX_WAITING_LINES = 10_000

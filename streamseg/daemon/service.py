@@ -14,17 +14,17 @@ from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 
+from streamseg.daemon.alarms.delivery import Delivery
+from streamseg.daemon.alarms.targets import trial_alarm
 from streamseg.daemon.board import Board
 from streamseg.daemon.config import Config, HttpConfig
-from streamseg.daemon.delivery import Delivery
 from streamseg.daemon.loading import load_config, missing_parts
-from streamseg.daemon.monitor import STEP_S, Monitor, Update
-from streamseg.daemon.notify import Systemd
-from streamseg.daemon.server import Server
-from streamseg.daemon.store import Store, StoredTimeline
-from streamseg.daemon.targets import trial_alarm
+from streamseg.daemon.storage.store import Store, StoredTimeline
+from streamseg.daemon.systemd import Systemd
 from streamseg.daemon.watch import Watch
+from streamseg.daemon.web.server import Server
 from streamseg.errors import StreamsegError
+from streamseg.live.monitor import STEP_S, Monitor, Update
 from streamseg.timeline.utc import DAY_S
 from streamseg.version import __version__
 

@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from streamseg.daemon.alarms import TRIPPED, Alarms
+from streamseg.daemon.alarms.rules import TRIPPED, Alarms
+from streamseg.daemon.alarms.targets import sentence
 from streamseg.daemon.board import ENDED, Status, Totals
 from streamseg.daemon.config import Source
-from streamseg.daemon.monitor import Update
-from streamseg.daemon.targets import sentence
 from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, Missing, to_dbfs
+from streamseg.live.monitor import Update
 from streamseg.timeline.records import Record
 
 LOG_BURST = 6

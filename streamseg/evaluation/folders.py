@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from streamseg.batch.plan import find_inputs
+from streamseg.audio.find import find_inputs
 from streamseg.errors import InputError
+from streamseg.formats.labelfiles import Label, read_labels, spell
 from streamseg.grid import HOPS_PER_S, Ints
-from streamseg.timeline.labelfiles import Label, read_labels, spell
 from streamseg.timeline.labels import UNLABELLED
 
 EDITED_SUFFIXES = (".txt", ".csv", ".tsv")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from streamseg.api import label_blocks
+from streamseg.audio.file import read_file
 from streamseg.evaluation.folders import Labelled
 from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, SILENCE_DBFS, Bools, Floats, Ints
 from streamseg.model import Model
-from streamseg.sources.file import read_file
 from streamseg.timeline.labels import SILENCE, UNLABELLED, WITH_MUSIC, WITH_SPEECH
 from streamseg.timeline.records import Gap, Span
 

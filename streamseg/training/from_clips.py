@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamseg.api import read_vectors
 from streamseg.backends import Backend
-from streamseg.clips import read_vectors
 from streamseg.errors import InputError
 from streamseg.evaluation.folders import Warn
 from streamseg.features.stage import FeatureSet

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamseg.clips import read_vectors
+from streamseg.api import read_vectors
 from streamseg.errors import InputError
 from streamseg.evaluation.folders import Labelled, Warn
 from streamseg.evaluation.tally import Scores, evaluate

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamseg.batch.plan import Input, find_inputs, output_names
+from streamseg.audio.find import Input, find_inputs
+from streamseg.batch.plan import output_names
 
 
 def names(*paths):

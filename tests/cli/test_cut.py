@@ -3,7 +3,7 @@ import wave
 import pytest
 
 import streamseg
-from tests.sources.recordings import encode
+from tests.audio.recordings import encode
 from tests.support import CLIP, records, run
 
 

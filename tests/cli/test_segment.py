@@ -13,8 +13,8 @@ import pytest
 
 import streamseg
 from streamseg.grid import SAMPLE_RATE
+from tests.audio.recordings import damage, encode, write_wav
 from tests.servers import wait_for
-from tests.sources.recordings import damage, encode, write_wav
 from tests.support import CLIP, STREAMSEG, records, run, stem
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from streamseg.daemon.alarms import Rule
+from streamseg.daemon.alarms.rules import Rule
 from streamseg.daemon.loading import MAX_CONFIG_BYTES, ConfigError, load_config
 from tests.daemon.harness import source, table
 from tests.support import CLIP, ROOT, run

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from streamseg.daemon.loading import load_config
-from streamseg.daemon.monitor import Update
 from streamseg.daemon.watch import LOG_BURST, Watch
 from streamseg.grid import Missing
+from streamseg.live.monitor import Update
 from streamseg.timeline.utc import parse_utc
 from tests.daemon.harness import source
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import av
 import numpy as np
 
+from streamseg.audio.decode import decode
 from streamseg.files import replacing
 from streamseg.grid import SAMPLE_RATE, Audio, Floats
-from streamseg.sources.decode import decode
 
 # Each codec's bit rates at 16 kHz mono, and how many samples late it returns the audio.
 CODECS = {

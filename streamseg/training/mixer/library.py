@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
+from streamseg.audio.file import read_samples
 from streamseg.errors import InputError
 from streamseg.grid import Floats
-from streamseg.sources.file import read_samples
 from streamseg.training.parallel import run_jobs
 from streamseg.training.stems import NEEDED_KINDS, Stem
 

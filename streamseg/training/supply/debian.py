@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from streamseg.audio.file import read_file
 from streamseg.errors import InputError, UsageError
 from streamseg.grid import SAMPLE_RATE, Audio
-from streamseg.sources.file import read_file
 from streamseg.training.mixer.codecs import write_stem
 from streamseg.training.parallel import run_jobs
 from streamseg.training.stems import MANIFEST, Stem, write_manifest

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from streamseg.audio.file import read_samples
 from streamseg.grid import SAMPLE_RATE, Floats
-from streamseg.sources.file import read_samples
 from streamseg.training.mixer.beats import make_beat
 from streamseg.training.mixer.codecs import write_stem
 from streamseg.training.mixer.effects import compress, gain, unit

@@ -1,0 +1,1 @@
+"""Clips of the stretches that carry the wanted labels."""

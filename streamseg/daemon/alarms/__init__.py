@@ -1,0 +1,1 @@
+"""When alarms trip and clear, and how people are told."""

@@ -1,0 +1,1 @@
+"""Each source's folder of daily timelines."""

@@ -1,0 +1,1 @@
+"""The HTTP server: health, metrics, and the read-only page with its API."""

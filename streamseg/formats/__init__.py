@@ -1,0 +1,1 @@
+"""Other tools' formats: exports, and the reading of label files."""

@@ -1,0 +1,1 @@
+"""Live sources. Readers run in worker processes, and a clock places what they send in time."""

@@ -1,0 +1,1 @@
+"""One module for each kind of live input, and the parsers that they share."""

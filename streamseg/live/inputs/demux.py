@@ -1,0 +1,122 @@
+"""Lets FFmpeg take a stream of bytes apart, and delivers the audio in it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import av
+from av.container import InputContainer
+
+from streamseg.audio.convert import convert
+from streamseg.audio.decode import choose_track, decode_packets, keep_only, open_container
+from streamseg.audio.losses import Decoded
+from streamseg.live.events import Outage, Reason, Timing, Title
+from streamseg.live.inputs.ogg import OGG_MAGIC, chains, comment_title
+from streamseg.live.link import BLOCK_S, Link
+
+Chunks = Iterator[bytes]
+
+CHUNK_BYTES = 65_536
+JOINING_FRAMES = 40
+MAX_BARREN_BYTES = 256 << 20
+"""A parser keeps all that it is given until it finds a frame."""
+LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0", "indexmem": "4096"}
+"""FFmpeg would listen for up to 5 s before it gave any audio, and build a seek index of 1 MB for each stream."""
+_MADE_UP_WAV_BYTES = 0x7FFF_0000
+_NO_PROTOCOLS = {"protocol_whitelist": "none"}
+"""Bytes that turn out to be a playlist of FFmpeg's (HLS, concat, SDP) can then open nothing."""
+
+
+def deliver_bytes(link: Link, parts: Iterable[Chunks], track: int | None) -> None:
+    """Each part is a container of its own, and its audio carries on from the last one's."""
+    pieces = (piece for part in parts for chunks in _containers(link, part) for piece in _pieces(link, chunks, track))
+    deliver_pieces(link, pieces)
+
+
+def deliver_pieces(link: Link, pieces: Iterator[Decoded]) -> None:
+    if link.timing is Timing.LIVE:  # What is lost in joining a stream was before our time.
+        pieces = chain((piece for piece in islice(pieces, JOINING_FRAMES) if not isinstance(piece, float)), pieces)
+    link.deliver(convert(pieces, channel=link.spec.channel, block_s=BLOCK_S))
+
+
+def audio_track(container: InputContainer, track: int | None) -> av.AudioStream:
+    if not container.streams.audio:
+        raise Outage(Reason.NO_AUDIO, "there is no audio track")
+    return choose_track(container, track)
+
+
+def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
+    """At least the first `size` bytes, if there are so many, and the chunks from their beginning."""
+    head = b""
+    while len(head) < size and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    return head, chain([head], chunks)
+
+
+def _containers(link: Link, chunks: Chunks) -> Iterable[Chunks]:
+    head, chunks = peek(chunks, len(OGG_MAGIC))
+    return chains(chunks) if head.startswith(OGG_MAGIC) and not link.spec.raw else [chunks]
+
+
+def _pieces(link: Link, chunks: Chunks, track: int | None) -> Iterator[Decoded]:
+    head, chunks = peek(chunks, 8)
+    feed = _Feed(link, chunks)
+    try:
+        with _open(link, feed, head) as container:
+            stream = audio_track(container, track)
+            keep_only(stream)
+            if container.format.name == "ogg":
+                link.ring.put(Title(comment_title(stream.metadata)))
+            yield from decode_packets(stream, container.demux(stream))
+    finally:
+        if feed.error:
+            raise feed.error
+
+
+def _open(link: Link, feed: "_Feed", head: bytes) -> InputContainer:
+    def attempt(format_name: str | None = None, **options: str) -> InputContainer:
+        return open_container(feed, format=format_name, container_options=LIVE_OPTIONS | _NO_PROTOCOLS | options)
+
+    if raw := link.spec.raw:
+        return attempt(raw.format, sample_rate=str(raw.rate), ch_layout=f"{raw.channels} channels", probesize="32")
+    if head.startswith(b"RIFF"):
+        # FFmpeg would hold many seconds back to look for DTS, and stop at the length that a recorder made up.
+        endless = int.from_bytes(head[4:8], "little") >= _MADE_UP_WAV_BYTES
+        return attempt(max_probe_packets="1", ignore_length=str(int(endless)))
+    if link.timing is not Timing.LIVE or head.startswith(b"ID3"):
+        return attempt()
+    # Joined in mid-frame, MP3 and AAC convince FFmpeg only after 128 kB, which may take half a minute.
+    try:
+        return attempt(formatprobesize="16384")
+    except av.InvalidDataError:  # About one such piece of MP3 in a hundred looks like nothing to it.
+        return attempt("mp3")
+
+
+class _Feed:
+    """A file object for PyAV. An error looks like the end to FFmpeg, so that it still gives up what it holds."""
+
+    def __init__(self, link: Link, chunks: Chunks) -> None:
+        self._link, self._chunks = link, chunks
+        self._chunk, self._at = b"", 0
+        self._heard_s, self._barren_bytes = link.heard_s, 0
+        self.error: Exception | None = None
+
+    def read(self, size: int) -> bytes:
+        try:
+            while self._at >= len(self._chunk):
+                if self.error or (chunk := next(self._chunks, None)) is None:
+                    return b""
+                self._take(chunk)
+        except Exception as error:
+            self.error = error
+            return b""
+        self._at += size
+        return self._chunk[self._at - size : self._at]
+
+    def _take(self, chunk: bytes) -> None:
+        if self._heard_s != self._link.heard_s:
+            self._heard_s, self._barren_bytes = self._link.heard_s, 0
+        if self._barren_bytes > MAX_BARREN_BYTES:
+            raise Outage(Reason.NO_AUDIO, f"{MAX_BARREN_BYTES >> 20} MiB of data but no audio")
+        self._barren_bytes += len(chunk)
+        self._chunk, self._at, self._link.data_at = chunk, 0, time.monotonic()

@@ -1,0 +1,1 @@
+"""What is made from stored timelines: totals, lists, tables and pictures."""

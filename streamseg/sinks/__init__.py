@@ -1,1 +1,0 @@
-"""Where records go: files, terminals and other formats."""

@@ -1,0 +1,141 @@
+"""ICY metadata, Ogg pages and playlists: known cases, and fuzzing."""
+
+from contextlib import suppress
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamseg.live.events import Outage
+from streamseg.live.inputs.http import join
+from streamseg.live.inputs.icy import parse_title, without_metadata
+from streamseg.live.inputs.ogg import chains
+from streamseg.live.inputs.playlist import Key, Master, Mirrors, Resource, parse_playlist
+from streamseg.timeline.utc import parse_utc
+from tests.servers import encoded
+
+cuts = st.lists(st.integers(0, 1000), max_size=30)
+
+
+def cut(data, places):
+    return (
+        data[start:end] for start, end in pairwise([0, *sorted(len(data) * at // 1000 for at in places), len(data)])
+    )
+
+
+@pytest.mark.parametrize(
+    ("block", "title"),
+    [
+        (b"StreamTitle='Guns N' Roses - Don't Cry';StreamUrl='http://x/';\0\0", "Guns N' Roses - Don't Cry"),
+        (b"StreamUrl='';StreamTitle='Rockin'; Rollin'';", "Rockin'; Rollin'"),
+        ("StreamTitle='Żółć 東京';".encode(), "Żółć 東京"),
+        (b"StreamTitle=' Caf\xe9 \x96 Noir '", "Café \N{EN DASH} Noir"),
+        (b"StreamTitle='';", ""),
+        (b"StreamUrl='x';", None),
+    ],
+)
+def test_titles(block, title):
+    assert parse_title(block) == title
+
+
+@settings(max_examples=200)
+@given(st.integers(1, 40), st.lists(st.none() | st.text("aé' ", max_size=40)), st.randoms(), cuts)
+def test_any_cutting_gives_the_audio_and_the_titles(interval, titles, chance, places):
+    audio, sent, found = [chance.randbytes(interval) for _ in titles], b"", []
+    for part, title in zip(audio, titles, strict=True):
+        text = b"" if title is None else f"StreamTitle='{title}';".encode()
+        text += bytes(-len(text) % 16)
+        sent += part + bytes([len(text) // 16]) + text
+    assert b"".join(without_metadata(cut(sent, places), interval, found.append)) == b"".join(audio)
+    assert found == [title.strip() for title in titles if title is not None]
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.binary() | st.sampled_from([b"\1StreamTitle='", b"';", b"\0"])).map(b"".join), st.integers(1, 9), cuts
+)
+def test_any_bytes_give_the_same_however_they_are_cut(data, interval, places):
+    whole, pieces = [], []
+    audio = b"".join(without_metadata([data], interval, whole.append))
+    assert b"".join(without_metadata(cut(data, places), interval, pieces.append)) == audio
+    assert whole == pieces
+
+
+@given(cuts, st.binary(max_size=40))
+def test_ogg_is_cut_at_its_chains_and_junk_is_dropped(places, junk):
+    track = encoded("-t", 2, "-c:a", "libopus", "-f", "ogg")
+    assert [b"".join(chain) for chain in chains(cut(track + junk + track + track, places))] == [track] * 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[playlist]\nFile1=http://a/\nFile2=http://b/?x=1\nVersion=2\n",
+        "\ufeff[Playlist]\r\n\r\nfile10 = http://b/?x=1\r\nFILE9=http://a/ \r\nTitle9=File3=x",
+        "#EXTM3U\r#EXTINF:-1,Radio\rhttp://a/\r\r  http://b/?x=1",
+        "Our streams\nmms://c/\nhttp://a/\nhttp://b/?x=1\n",
+    ],
+)
+def test_mirrors_as_people_save_them(text):
+    assert parse_playlist(text.encode()) == Mirrors(["http://a/", "http://b/?x=1"])
+
+
+def test_a_media_playlist():
+    media = parse_playlist(b"""#EXTM3U
+        #EXT-X-TARGETDURATION:4
+        #EXT-X-MEDIA-SEQUENCE:70
+        #EXT-X-MAP:URI="all.mp4",BYTERANGE="10@0"
+        #EXT-X-PROGRAM-DATE-TIME:2030-01-01T01:00:00.5+0100
+        #EXTINF:4.5,a, b
+        #EXT-X-BYTERANGE:100@10
+        all.mp4
+        #EXT-X-KEY:METHOD=AES-128,URI="key?a=1,b",IV=0x0A
+        #EXT-X-DISCONTINUITY
+        #EXT-X-BYTERANGE:50
+        #EXTINF:2,
+        all.mp4""")
+    header, date = Resource("all.mp4", range(10)), parse_utc("2030-01-01T00:00:00.5")
+    assert (media.target_s, media.ended) == (4.5, False)
+    assert media.segments == [
+        (70, ("all.mp4", range(10, 110)), 4.5, date, header, None, False),
+        (71, ("all.mp4", range(110, 160)), 2, date + 4.5, header, Key("key?a=1,b", 10), True),
+    ]
+
+
+def test_the_best_variant_without_video_is_chosen_or_else_the_smallest():
+    variants = {
+        "best audio": 'BANDWIDTH=128000,CODECS="mp4a.40.2"',
+        "poor audio": "BANDWIDTH=32000",
+        "small video": 'BANDWIDTH=500000,CODECS="avc1.4d,mp4a.40.2"',
+        "large video": "BANDWIDTH=900000,RESOLUTION=1280x720",
+        "mute video": 'BANDWIDTH=100000,CODECS="avc1.4d"',
+    }
+    for best in list(variants):
+        text = "".join(f"#EXT-X-STREAM-INF:{variants[name]}\n{name}\n" for name in sorted(variants))
+        assert parse_playlist(text.encode()).choose(None) == (best, None)
+        del variants[best]
+
+
+TAGS = ["STREAM-INF", "MEDIA", "TARGETDURATION", "MEDIA-SEQUENCE", "PROGRAM-DATE-TIME", "BYTERANGE", "MAP", "KEY"]
+WORDS = ['URI="a"', "METHOD=AES-128", "IV=", "TYPE=AUDIO", "BANDWIDTH=", ",", "@", "1", "-", "nan", "1e999", '"']
+WORDS += ["9999-12-31T23:59:59-12:00", "file:///etc/passwd", "//[", "http://a:x/", "http://a/", "\0"]
+lines = st.tuples(
+    st.sampled_from(["", "#EXTINF:", "File1=", "[playlist]", *(f"#EXT-X-{tag}:" for tag in TAGS)]),
+    st.lists(st.sampled_from(WORDS) | st.text(max_size=3), max_size=4).map("".join),
+).map("".join)
+
+
+@settings(max_examples=500)
+@given(st.binary() | st.lists(lines, max_size=8).map("\n".join).map(str.encode), st.none() | st.integers(1, 2))
+def test_any_playlist_gives_http_urls_or_an_outage(body, track):
+    with suppress(Outage):
+        playlist = parse_playlist(body)
+        if isinstance(playlist, Mirrors):
+            entries = playlist.urls
+        elif isinstance(playlist, Master):
+            entries = playlist.choose(track)[:1]
+        else:
+            entries = [segment.resource.url for segment in playlist.segments]
+            assert 0 <= playlist.target_s <= 120
+        assert all(join("http://host/list", entry).lower().startswith(("http://", "https://")) for entry in entries)
