@@ -1,5 +1,6 @@
 """Label broadcast audio as speech, speech over music, speech over noise, music, noise or silence."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from streamseg.model import load_model
     from streamseg.timeline.records import Gap, Span
     from streamseg.training.embedding import ApeEmbedding as ApeEmbedding  # Needs an extra, so not in `__all__`.
+
+# onnxruntime's wheels report to Microsoft, and keep a device id in the home folder, unless this is set before they
+# load. Worker processes inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "Clip",

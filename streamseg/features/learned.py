@@ -24,6 +24,7 @@ class LearnedFeatures:
     def __init__(self, graph: NDArray[np.uint8]) -> None:
         import onnxruntime  # Takes a tenth of the start-up time, which other feature sets need not pay.
 
+        onnxruntime.disable_telemetry_events()  # For a program that loaded it before streamseg could switch all off.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Files and sources are spread over cores by process.
         options.log_severity_level = 4
