@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable
 
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Missing
-from streamseg.live.events import Dated, Down, Ended, Heard, News, Opened, Reason, Timing, Title
+from streamseg.live.events import Arrival, Dated, Down, Ended, InputEvent, Opened, Reason, Timing, Title
 from streamseg.live.ring import RING_S
 
 MAX_SPAN_S = 55.0
@@ -56,13 +56,13 @@ class Clock:
         self._target, self._earliest, self._window_s = 0.0, math.inf, 0.0
         self._out: list[Placed] = []
 
-    def advance(self, news: Iterable[News], now: float, utc_offset_s: float) -> list[Placed]:
+    def advance(self, news: Iterable[InputEvent], now: float, utc_offset_s: float) -> list[Placed]:
         """`news` must be complete up to `now`."""
         if not self._dated and abs(utc_offset_s - self.utc_offset_s) > STEP_S:
             self.utc_offset_s = utc_offset_s
         for item in news:
             match item:
-                case Heard():
+                case Arrival():
                     self._hear(item)
                 case Title():
                     if self._fresh and not self._burst:
@@ -99,7 +99,7 @@ class Clock:
         assert self.origin is not None
         return self.origin + self.position / SAMPLE_RATE
 
-    def _hear(self, heard: Heard) -> None:
+    def _hear(self, heard: Arrival) -> None:
         live = self._opened.timing is not Timing.RECORDED and not self._dated
         length_s = heard.sample_count / SAMPLE_RATE
         late_s = heard.at - length_s - (self._target + (self.position - self._repeated) / SAMPLE_RATE)
@@ -149,7 +149,7 @@ class Clock:
             self._target, self._earliest, self._window_s = self.origin, math.inf, 0.0
         self._fresh = False
         for item in burst.items:
-            if isinstance(item, Heard):
+            if isinstance(item, Arrival):
                 self._give(item)
             else:
                 self._out.append(item)
@@ -164,14 +164,14 @@ class Clock:
             else:
                 self._target = self.origin + error_s
 
-    def _give(self, heard: Heard) -> None:
+    def _give(self, heard: Arrival) -> None:
         block = heard.block
         if self._repeated:
             if self._repeated > heard.sample_count - HOP_SAMPLES:
                 self._repeated = max(0, self._repeated - heard.sample_count)
                 return
             block, self._repeated = _without(block, self._repeated // HOP_SAMPLES), 0
-            heard = Heard(block, heard.at)
+            heard = Arrival(block, heard.at)
         self.down, self.flowing, self._reason, self.heard_at = None, True, Reason.STALLED, heard.at
         self.position += heard.sample_count
         self._out.append(block)
@@ -206,11 +206,11 @@ class _Burst:
     """Audio that is held until it is known when it began."""
 
     def __init__(self) -> None:
-        self.items: list[Heard | Title] = []
+        self.items: list[Arrival | Title] = []
         self.length_s = self.gained_at = 0.0
         self.first_at = self.start = self._start_at_gain = math.inf
 
-    def add(self, heard: Heard) -> None:
+    def add(self, heard: Arrival) -> None:
         self.items.append(heard)
         self.length_s += heard.sample_count / SAMPLE_RATE
         self.first_at = min(self.first_at, heard.at)

@@ -53,7 +53,7 @@ class Opened:
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class Arrival:
     block: Block
     at: float
 
@@ -87,4 +87,4 @@ class Ended:
     """A recording or standard input is over. Nothing follows."""
 
 
-News = Opened | Heard | Dated | Title | Down | Ended
+InputEvent = Opened | Arrival | Dated | Title | Down | Ended

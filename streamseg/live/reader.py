@@ -6,18 +6,18 @@ import time
 from collections.abc import Callable
 
 from streamseg.live.events import Ended
+from streamseg.live.feed import Feed, Stopped
 from streamseg.live.inputs.card import capture
 from streamseg.live.inputs.local import read_stdin, replay
 from streamseg.live.inputs.rtp import read_packets
 from streamseg.live.inputs.station import read_url
-from streamseg.live.link import Link, Stopped
 from streamseg.live.spec import Kind
 
 FIRST_RETRY_S, LAST_RETRY_S = 1.0, 15.0
 STEADY_S = 30.0
 """A source that lasted this long is retried as if it had never failed."""
 
-READERS: dict[Kind, Callable[[Link], None]] = {
+READERS: dict[Kind, Callable[[Feed], None]] = {
     Kind.FILE: replay,
     Kind.STDIN: read_stdin,
     Kind.CARD: capture,
@@ -32,24 +32,24 @@ def retry_delay_s(failures: int) -> float:
     return float(min(FIRST_RETRY_S * 2 ** min(failures, 16), LAST_RETRY_S) * random.uniform(0.5, 1))
 
 
-def follow(link: Link, failures: int = 0) -> None:
-    kind = link.spec.kind
-    while not link.stop.wait(retry_delay_s(failures - 1) if failures else 0):
+def follow(feed: Feed, failures: int = 0) -> None:
+    kind = feed.spec.kind
+    while not feed.stop.wait(retry_delay_s(failures - 1) if failures else 0):
         began = time.monotonic()
-        link.stall_s, link.heard_s = link.spec.stall_s, 0.0
+        feed.stall_s, feed.heard_s = feed.spec.stall_s, 0.0
         try:
-            link.expect_audio()
-            READERS[kind](link)
+            feed.expect_audio()
+            READERS[kind](feed)
             break
         except Stopped:
             return
         except Exception as error:  # Whatever went wrong, it must end as this source's gap.
-            link.report(error)
+            feed.report(error)
         finally:
-            link.deadline = math.inf
-        if kind is Kind.STDIN or (kind is Kind.FILE and link.heard_s and not link.spec.loop):
+            feed.deadline = math.inf
+        if kind is Kind.STDIN or (kind is Kind.FILE and feed.heard_s and not feed.spec.loop):
             break
-        steady = min(link.heard_s, time.monotonic() - began) > STEADY_S
+        steady = min(feed.heard_s, time.monotonic() - began) > STEADY_S
         failures = 1 if steady else failures + 1
-        link.turn += not steady
-    link.ring.put(Ended())
+        feed.turn += not steady
+    feed.ring.put(Ended())

@@ -15,7 +15,7 @@ import time
 from contextlib import suppress
 
 from streamseg.live.events import Outage, Reason
-from streamseg.live.link import HUNG_S, OVERDUE_S, Link
+from streamseg.live.feed import HUNG_S, OVERDUE_S, Feed
 from streamseg.live.reader import follow
 from streamseg.live.workers import Batch, Order
 
@@ -24,7 +24,7 @@ HEARTBEAT_S = 0.2
 COLLECT_S = 10.0
 """A closed PyAV container is a cycle of few objects and much memory, so Python would leave it for days."""
 
-Reader = tuple[Link, threading.Thread]
+Reader = tuple[Feed, threading.Thread]
 
 
 def main(channel: socket.socket, crash_descriptor: int) -> None:
@@ -42,7 +42,7 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
             gc.collect()
             collect_at = now + COLLECT_S
         news, may_start = {}, True
-        for key, (link, thread) in readers.copy().items():
+        for key, (feed, thread) in readers.copy().items():
             if not thread.ident:
                 if not may_start:  # One a round, or hundreds of opening bursts would be in memory at once.
                     continue
@@ -50,16 +50,16 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
                 try:
                     thread.start()
                 except RuntimeError:
-                    link.report(Outage(Reason.CRASHED, "no thread could be started; raise the limit on tasks"))
-            elif (overdue_s := now - link.deadline) > OVERDUE_S:
+                    feed.report(Outage(Reason.CRASHED, "no thread could be started; raise the limit on tasks"))
+            elif (overdue_s := now - feed.deadline) > OVERDUE_S:
                 if overdue_s > HUNG_S:
                     signal.pthread_kill(thread.ident, signal.SIGABRT)
-                if reported.get(key) != link.deadline:
-                    reported[key] = link.deadline
-                    link.report(link.stalled())
-            if items := link.ring.drain():
+                if reported.get(key) != feed.deadline:
+                    reported[key] = feed.deadline
+                    feed.report(feed.stalled())
+            if items := feed.ring.drain():
                 news[key] = items
-            if link.stop.is_set() and not thread.is_alive():
+            if feed.stop.is_set() and not thread.is_alive():
                 del readers[key]
                 reported.pop(key, None)
         if news or now > sent_at + HEARTBEAT_S:
@@ -75,15 +75,15 @@ def _take_orders(channel: socket.socket, readers: dict[int, Reader], crash_descr
             if order.spec is None:
                 readers[order.key][0].stop.set()
                 continue
-            link = Link(order.spec)
-            thread = threading.Thread(target=_read, args=(link, order, crash_descriptor), daemon=True)
-            readers[order.key] = link, thread
+            feed = Feed(order.spec)
+            thread = threading.Thread(target=_read, args=(feed, order, crash_descriptor), daemon=True)
+            readers[order.key] = feed, thread
     os._exit(0)
 
 
-def _read(link: Link, order: Order, crash_descriptor: int) -> None:
+def _read(feed: Feed, order: Order, crash_descriptor: int) -> None:
     os.write(crash_descriptor, f"Source {order.key} is thread {threading.get_ident():#x}\n".encode())
-    follow(link, order.failures)
+    follow(feed, order.failures)
 
 
 if __name__ == "__main__":

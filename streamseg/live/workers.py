@@ -22,7 +22,7 @@ from itertools import count
 from typing import NamedTuple
 
 from streamseg.files import scratch_file
-from streamseg.live.events import Down, Ended, News, Reason
+from streamseg.live.events import Down, Ended, InputEvent, Reason
 from streamseg.live.spec import Kind, SourceSpec
 
 SHARED_WORKERS = max(4, min(os.cpu_count() or 1, 16))
@@ -46,7 +46,7 @@ class Order(NamedTuple):
 class Batch(NamedTuple):
     at: float
     """All that the worker's sources had told by this time is in this batch or an earlier one."""
-    news: dict[int, list[News]]
+    news: dict[int, list[InputEvent]]
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class Member:
     """Members of one group share a worker."""
     crashes: int = 0
     restart_at: float = 0.0
-    news: list[News] = field(default_factory=list)
+    news: list[InputEvent] = field(default_factory=list)
     """What has come since the owner last emptied this list."""
     as_of: float = 0.0
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streamseg.grid import SAMPLE_RATE, Audio, Missing
 from streamseg.live.clock import Clock
-from streamseg.live.events import Dated, Down, Heard, Opened, Reason, Timing
+from streamseg.live.events import Arrival, Dated, Down, Opened, Reason, Timing
 from streamseg.live.stamps import Stamper
 from streamseg.timeline.utc import DAY_S, parse_utc
 
@@ -32,7 +32,7 @@ class Station:
     def send(self, aired_at, seconds=0.2):
         hops = round(seconds * 10)
         audio = Audio(np.broadcast_to(0, hops * 1600), aired_at + np.arange(hops) / 10, np.zeros(hops))
-        self.tell(Heard(audio, self.now))
+        self.tell(Arrival(audio, self.now))
 
     def burst(self, seconds):
         for age_s in np.arange(seconds, 0.1, -0.2):

@@ -90,10 +90,10 @@ def test_retries_back_off_with_jitter_up_to_a_limit():
 
 def test_a_source_that_crashes_the_decoder_is_set_apart(in_workers):
     in_workers(
-        "import ctypes, resource, streamseg.live.link as link\n"
+        "import ctypes, resource, streamseg.live.feed as feed\n"
         "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
-        "deliver = link.Link.deliver\n"
-        "link.Link.deliver = lambda self, blocks: ctypes.memset(0, 0, 1) if 'bad' in self.spec.url else "
+        "deliver = feed.Feed.deliver\n"
+        "feed.Feed.deliver = lambda self, blocks: ctypes.memset(0, 0, 1) if 'bad' in self.spec.url else "
         "deliver(self, blocks)\n"
     )
     with http_server({"/": station}) as server, watching(one=server.url, two=server.url) as sources:
@@ -108,10 +108,10 @@ def test_a_source_that_crashes_the_decoder_is_set_apart(in_workers):
 
 def test_a_reader_that_hangs_in_native_code_is_reported_and_then_ended(in_workers):
     in_workers(
-        "import ctypes, resource, streamseg.live.link as link\n"
+        "import ctypes, resource, streamseg.live.feed as feed\n"
         "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
-        "link.HUNG_S = 5\n"
-        "link.Link.deliver = lambda self, blocks: ctypes.CDLL(None).pause()\n"
+        "feed.HUNG_S = 5\n"
+        "feed.Feed.deliver = lambda self, blocks: ctypes.CDLL(None).pause()\n"
     )
     with watching() as sources:
         source = sources.add("fm", CLIP, stall_s=0.1)

@@ -3,13 +3,13 @@ import threading
 import numpy as np
 
 from streamseg.grid import SAMPLE_RATE, Audio, Missing
-from streamseg.live.events import Heard, Title
+from streamseg.live.events import Arrival, Title
 from streamseg.live.ring import MAX_WAIT_S, Ring
 from tests.servers import wait_for
 
 
 def second(number, at=0.0):
-    return Heard(Audio.from_mono(np.full(SAMPLE_RATE, number, np.float32)), at)
+    return Arrival(Audio.from_mono(np.full(SAMPLE_RATE, number, np.float32)), at)
 
 
 def contents(items):

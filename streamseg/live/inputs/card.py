@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from streamseg.audio.convert import MAX_CHANNELS, Converter
 from streamseg.grid import HOPS_PER_S, Floats
 from streamseg.live.events import Outage, Reason, Timing
-from streamseg.live.link import Link
+from streamseg.live.feed import Feed
 from streamseg.live.ring import MAX_WAIT_S
 
 _HARDWARE_SUFFIX = re.compile(r"\s*\((plug)?hw:\d+,\d+\)$")
@@ -59,25 +59,25 @@ def find_device(devices: Sequence[Device], name: str) -> Device:
     return found[0]
 
 
-def capture(link: Link) -> None:
-    with _subscription(link) as (shared, tap):
-        converter = Converter(channel=link.spec.channel)
-        link.open(Timing.LIVE)
+def capture(feed: Feed) -> None:
+    with _subscription(feed) as (shared, tap):
+        converter = Converter(channel=feed.spec.channel)
+        feed.open(Timing.LIVE)
         expected = None
         while True:
             try:
-                number, samples = tap.get(timeout=min(_POLL_S, link.time_left()))
+                number, samples = tap.get(timeout=min(_POLL_S, feed.time_left()))
             except queue.Empty:
                 if shared.failed or not shared.stream.active:
                     raise Outage(Reason.NO_DEVICE, "the sound card stopped") from None
                 continue
             if expected not in (None, number):
                 # Nobody says how much was lost. Starting afresh lets the clock measure it.
-                link.deliver(converter.flush())
-                link.report(Outage(Reason.OVERRUN, "the sound card's buffer overflowed"))
-                link.open(Timing.LIVE)
+                feed.deliver(converter.flush())
+                feed.report(Outage(Reason.OVERRUN, "the sound card's buffer overflowed"))
+                feed.open(Timing.LIVE)
             expected = number + 1
-            link.deliver(converter.push_array(samples, shared.device.rate))
+            feed.deliver(converter.push_array(samples, shared.device.rate))
 
 
 Tap = queue.Queue[tuple[int, Floats]]
@@ -112,10 +112,10 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def _subscription(link: Link) -> Iterator[tuple[_Capture, Tap]]:
+def _subscription(feed: Feed) -> Iterator[tuple[_Capture, Tap]]:
     tap: Tap = queue.Queue(int(MAX_WAIT_S * HOPS_PER_S))
     with _lock:
-        shared = _shared_capture(link.spec.url.partition(":")[2], link.spec.channel or 1)
+        shared = _shared_capture(feed.spec.url.partition(":")[2], feed.spec.channel or 1)
         shared.taps += (tap,)
     try:
         yield shared, tap

@@ -11,8 +11,8 @@ from streamseg.audio.convert import convert
 from streamseg.audio.decode import choose_track, decode_packets, keep_only, open_container
 from streamseg.audio.losses import Decoded
 from streamseg.live.events import Outage, Reason, Timing, Title
+from streamseg.live.feed import TICK_S, Feed
 from streamseg.live.inputs.ogg import OGG_MAGIC, chains, comment_title
-from streamseg.live.link import BLOCK_S, Link
 
 Chunks = Iterator[bytes]
 
@@ -27,16 +27,16 @@ _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """Bytes that turn out to be a playlist of FFmpeg's (HLS, concat, SDP) can then open nothing."""
 
 
-def deliver_bytes(link: Link, parts: Iterable[Chunks], track: int | None) -> None:
+def deliver_bytes(feed: Feed, parts: Iterable[Chunks], track: int | None) -> None:
     """Each part is a container of its own, and its audio carries on from the last one's."""
-    pieces = (piece for part in parts for chunks in _containers(link, part) for piece in _pieces(link, chunks, track))
-    deliver_pieces(link, pieces)
+    pieces = (piece for part in parts for chunks in _containers(feed, part) for piece in _pieces(feed, chunks, track))
+    deliver_frames(feed, pieces)
 
 
-def deliver_pieces(link: Link, pieces: Iterator[Decoded]) -> None:
-    if link.timing is Timing.LIVE:  # What is lost in joining a stream was before our time.
+def deliver_frames(feed: Feed, pieces: Iterator[Decoded]) -> None:
+    if feed.timing is Timing.LIVE:  # What is lost in joining a stream was before our time.
         pieces = chain((piece for piece in islice(pieces, JOINING_FRAMES) if not isinstance(piece, float)), pieces)
-    link.deliver(convert(pieces, channel=link.spec.channel, block_s=BLOCK_S))
+    feed.deliver(convert(pieces, channel=feed.spec.channel, block_s=TICK_S))
 
 
 def audio_track(container: InputContainer, track: int | None) -> av.AudioStream:
@@ -53,37 +53,37 @@ def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
     return head, chain([head], chunks)
 
 
-def _containers(link: Link, chunks: Chunks) -> Iterable[Chunks]:
+def _containers(feed: Feed, chunks: Chunks) -> Iterable[Chunks]:
     head, chunks = peek(chunks, len(OGG_MAGIC))
-    return chains(chunks) if head.startswith(OGG_MAGIC) and not link.spec.raw else [chunks]
+    return chains(chunks) if head.startswith(OGG_MAGIC) and not feed.spec.raw else [chunks]
 
 
-def _pieces(link: Link, chunks: Chunks, track: int | None) -> Iterator[Decoded]:
+def _pieces(feed: Feed, chunks: Chunks, track: int | None) -> Iterator[Decoded]:
     head, chunks = peek(chunks, 8)
-    feed = _Feed(link, chunks)
+    file = _ChunkFile(feed, chunks)
     try:
-        with _open(link, feed, head) as container:
+        with _open(feed, file, head) as container:
             stream = audio_track(container, track)
             keep_only(stream)
             if container.format.name == "ogg":
-                link.ring.put(Title(comment_title(stream.metadata)))
+                feed.put(Title(comment_title(stream.metadata)))
             yield from decode_packets(stream, container.demux(stream))
     finally:
-        if feed.error:
-            raise feed.error
+        if file.error:
+            raise file.error
 
 
-def _open(link: Link, feed: "_Feed", head: bytes) -> InputContainer:
+def _open(feed: Feed, file: "_ChunkFile", head: bytes) -> InputContainer:
     def attempt(format_name: str | None = None, **options: str) -> InputContainer:
-        return open_container(feed, format=format_name, container_options=LIVE_OPTIONS | _NO_PROTOCOLS | options)
+        return open_container(file, format=format_name, container_options=LIVE_OPTIONS | _NO_PROTOCOLS | options)
 
-    if raw := link.spec.raw:
+    if raw := feed.spec.raw:
         return attempt(raw.format, sample_rate=str(raw.rate), ch_layout=f"{raw.channels} channels", probesize="32")
     if head.startswith(b"RIFF"):
         # FFmpeg would hold many seconds back to look for DTS, and stop at the length that a recorder made up.
         endless = int.from_bytes(head[4:8], "little") >= _MADE_UP_WAV_BYTES
         return attempt(max_probe_packets="1", ignore_length=str(int(endless)))
-    if link.timing is not Timing.LIVE or head.startswith(b"ID3"):
+    if feed.timing is not Timing.LIVE or head.startswith(b"ID3"):
         return attempt()
     # Joined in mid-frame, MP3 and AAC convince FFmpeg only after 128 kB, which may take half a minute.
     try:
@@ -92,13 +92,13 @@ def _open(link: Link, feed: "_Feed", head: bytes) -> InputContainer:
         return attempt("mp3")
 
 
-class _Feed:
+class _ChunkFile:
     """A file object for PyAV. An error looks like the end to FFmpeg, so that it still gives up what it holds."""
 
-    def __init__(self, link: Link, chunks: Chunks) -> None:
-        self._link, self._chunks = link, chunks
+    def __init__(self, feed: Feed, chunks: Chunks) -> None:
+        self._feed, self._chunks = feed, chunks
         self._chunk, self._at = b"", 0
-        self._heard_s, self._barren_bytes = link.heard_s, 0
+        self._heard_s, self._barren_bytes = feed.heard_s, 0
         self.error: Exception | None = None
 
     def read(self, size: int) -> bytes:
@@ -114,9 +114,9 @@ class _Feed:
         return self._chunk[self._at - size : self._at]
 
     def _take(self, chunk: bytes) -> None:
-        if self._heard_s != self._link.heard_s:
-            self._heard_s, self._barren_bytes = self._link.heard_s, 0
+        if self._heard_s != self._feed.heard_s:
+            self._heard_s, self._barren_bytes = self._feed.heard_s, 0
         if self._barren_bytes > MAX_BARREN_BYTES:
             raise Outage(Reason.NO_AUDIO, f"{MAX_BARREN_BYTES >> 20} MiB of data but no audio")
         self._barren_bytes += len(chunk)
-        self._chunk, self._at, self._link.data_at = chunk, 0, time.monotonic()
+        self._chunk, self._at, self._feed.data_at = chunk, 0, time.monotonic()

@@ -12,10 +12,10 @@ from typing import TypeVar
 
 from streamseg.audio.decode import open_container
 from streamseg.live.events import Dated, Outage, Reason, Timing
+from streamseg.live.feed import Feed
 from streamseg.live.inputs.demux import Chunks, deliver_bytes
 from streamseg.live.inputs.http import Client, join
 from streamseg.live.inputs.playlist import MAX_PLAYLIST_BYTES, Key, Media, Resource, Segment, parse_playlist
-from streamseg.live.link import Link
 
 STALL_SEGMENTS = 3
 BACKLOG_S = 12.0
@@ -28,18 +28,18 @@ RETRIES_S = (0.3, 1.0)
 T = TypeVar("T")
 
 
-def follow_hls(link: Link, client: Client, url: str, media: Media, track: int | None, *, may_end: bool) -> None:
+def follow_hls(feed: Feed, client: Client, url: str, media: Media, track: int | None, *, may_end: bool) -> None:
     """Returns only at the end of a recording."""
     if media.ended and not may_end:
         raise Outage(Reason.DISCONNECTED, "the playlist has ended")
-    link.stall_s = max(link.stall_s, STALL_SEGMENTS * media.target_s)
-    link.open(Timing.RECORDED if media.ended else Timing.LIVE, link.stall_s)
-    deliver_bytes(link, _Follower(link, client, url).parts(media), track)
+    feed.stall_s = max(feed.stall_s, STALL_SEGMENTS * media.target_s)
+    feed.open(Timing.RECORDED if media.ended else Timing.LIVE, feed.stall_s)
+    deliver_bytes(feed, _Follower(feed, client, url).parts(media), track)
 
 
 class _Follower:
-    def __init__(self, link: Link, client: Client, url: str) -> None:
-        self._link, self._client, self._url = link, client, url
+    def __init__(self, feed: Feed, client: Client, url: str) -> None:
+        self._feed, self._client, self._url = feed, client, url
         self._key: tuple[str, bytes] | None = None
         self._undated_s = DATE_INTERVAL_S
 
@@ -65,22 +65,22 @@ class _Follower:
                 if wanted is not None and segment.number > wanted:
                     raise Outage(Reason.DISCONNECTED, "segments left the playlist before they were read")
                 if segment.number == wanted:
-                    self._link.last_segment = segment.number
+                    self._feed.last_segment = segment.number
                     yield segment
                     wanted = segment.number + 1
             if media.ended:
                 raise Outage(Reason.DISCONNECTED, "the playlist has ended")
             if media.segments and wanted is not None and media.segments[-1].number < wanted - 1 - STALL_SEGMENTS:
                 raise Outage(Reason.DISCONNECTED, "the playlist has started again")
-            self._link.sleep(min(polled_at + max(media.target_s / 2, 0.25) - time.monotonic(), self._link.time_left()))
+            self._feed.sleep(min(polled_at + max(media.target_s / 2, 0.25) - time.monotonic(), self._feed.time_left()))
             media = self._patiently(self._reload)
 
     def _first_wanted(self, media: Media) -> int:
-        if self._link.last_segment is None:
+        if self._feed.last_segment is None:
             return media.segments[-max(1, int(BACKLOG_S / max(media.target_s, 1))) :][0].number
         # A playlist whose encoder has died stays as it was. Its last segment must not pass for new audio.
         newest = media.segments[-1].number
-        return newest + (newest == self._link.last_segment)
+        return newest + (newest == self._feed.last_segment)
 
     def _reload(self) -> Media:
         media = parse_playlist(self._fetch(Resource(self._url), MAX_PLAYLIST_BYTES, "the playlist"))
@@ -96,7 +96,7 @@ class _Follower:
                 yield data if data[4:8] == b"ftyp" or not segment.key else self._decrypt(data, segment.key, 0)
             data = self._media(segment.resource)
             if segment.date is not None and self._undated_s >= DATE_INTERVAL_S:
-                self._link.ring.put(Dated(segment.date))
+                self._feed.put(Dated(segment.date))
                 self._undated_s = 0.0
             self._undated_s += segment.duration_s
             yield _without_id3(self._decrypt(data, segment.key, segment.number) if segment.key else data)
@@ -116,7 +116,7 @@ class _Follower:
             try:
                 return fetch()
             except (Outage, OSError, HTTPException):
-                self._link.sleep(min(pause_s, self._link.time_left()))
+                self._feed.sleep(min(pause_s, self._feed.time_left()))
         return fetch()
 
     def _decrypt(self, data: bytes, key: Key, number: int) -> bytes:

@@ -1,4 +1,4 @@
-"""HTTP and HTTPS for a reader: SHOUTcast's status line, redirects, passwords, and no wait past the link's deadline.
+"""HTTP and HTTPS for a reader: SHOUTcast's status line, redirects, passwords, and no wait past the feed's deadline.
 
 Every request of a source goes through here, so every certificate is verified and no other scheme is ever opened.
 """
@@ -28,15 +28,15 @@ from urllib.request import (
 )
 
 from streamseg.live.events import Outage, Reason, Timing
+from streamseg.live.feed import TICK_S, Feed
 from streamseg.live.inputs.demux import CHUNK_BYTES, Chunks
-from streamseg.live.link import BLOCK_S, Link
 from streamseg.live.spec import HTTP_SCHEMES
 from streamseg.version import __version__
 
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _POLL_S = 0.5
-_REST_S = 0.99 * BLOCK_S
+_REST_S = 0.99 * TICK_S
 _AS_THEY_ARE = "%/:=&?~+!$,;'@()*[]|"
 _LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 
@@ -67,10 +67,10 @@ class Reply:
 
 
 class Client:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
         self._logins: dict[tuple[str, str | None, int], str] = {}
-        self._handlers = _Connector(link), HTTPCookieProcessor(), UnknownHandler()
+        self._handlers = _Connector(feed), HTTPCookieProcessor(), UnknownHandler()
 
     @contextmanager
     def get(self, url: str, headers: dict[str, str] | None = None) -> Iterator[Reply]:
@@ -96,7 +96,7 @@ class Client:
         for handler in (*self._handlers, ProxyHandler({} if _LOOPBACK.fullmatch(parts.hostname or "") else None)):
             opener.add_handler(handler)
         # The time-out is for each of a host's addresses: a dead one must leave time for the next.
-        response: HTTPResponse = opener.open(request, timeout=self._link.time_left() / 2)
+        response: HTTPResponse = opener.open(request, timeout=self._feed.time_left() / 2)
         return response
 
     def _login(self, parts: SplitResult) -> dict[str, str]:
@@ -130,22 +130,22 @@ def _tls(ca_file: Path | None, _changed_ns: int) -> ssl.SSLContext:
 class _Connector(AbstractHTTPHandler):
     http_request = https_request = AbstractHTTPHandler.do_request_
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, feed: Feed) -> None:
         super().__init__()
-        self._link = link
+        self._feed = feed
 
     def http_open(self, request: Request) -> HTTPResponse:
         return self.do_open(partial(self._connection, HTTPConnection), request)
 
     def https_open(self, request: Request) -> HTTPResponse:
-        ca_file = self._link.spec.ca_file
+        ca_file = self._feed.spec.ca_file
         context = _tls(ca_file, ca_file.stat().st_mtime_ns if ca_file else 0)
         return self.do_open(partial(self._connection, HTTPSConnection), request, context=context)
 
     def _connection(self, kind: type[HTTPConnection], host: str, **settings: Any) -> Any:
         def response(sock: socket.socket, *arguments: Any, **more: Any) -> HTTPResponse:
             made = HTTPResponse(sock, *arguments, **more)
-            made.fp = io.BufferedReader(_Watched(self._link, sock, made.fp), 1024)
+            made.fp = io.BufferedReader(_Watched(self._feed, sock, made.fp), 1024)
             return made
 
         connection: Any = kind(host, **settings)
@@ -156,11 +156,11 @@ class _Connector(AbstractHTTPHandler):
 class _Watched(io.RawIOBase):
     """A socket's bytes, with `ICY 200 OK` put right. It gives up at the deadline, however slowly they drip."""
 
-    def __init__(self, link: Link, sock: socket.socket, holder: io.BufferedReader) -> None:
+    def __init__(self, feed: Feed, sock: socket.socket, holder: io.BufferedReader) -> None:
         """`holder` is a file of the socket's. While it is open, closing the socket is put off."""
-        self._link, self._socket, self._holder = link, sock, holder
+        self._feed, self._socket, self._holder = feed, sock, holder
         self._begun = False
-        self._woke_at, self._heard_s = 0.0, link.heard_s
+        self._woke_at, self._heard_s = 0.0, feed.heard_s
         self._readable = select.poll()
         self._readable.register(sock, select.POLLIN)
         self._timeout_s = sock.gettimeout()
@@ -188,7 +188,7 @@ class _Watched(io.RawIOBase):
 
     def _receive(self, buffer: memoryview) -> int:
         while True:
-            self._link.time_left()
+            self._feed.time_left()
             try:
                 return self._socket.recv_into(buffer)
             except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
@@ -200,8 +200,8 @@ class _Watched(io.RawIOBase):
         Waking for each packet would cost as much as decoding it: a server sends to all its listeners at once, and
         their threads then pass the interpreter lock around for every frame.
         """
-        if self._heard_s != self._link.heard_s and self._link.timing is Timing.LIVE:
-            self._heard_s, self._woke_at = self._link.heard_s, self._woke_at + _REST_S
+        if self._heard_s != self._feed.heard_s and self._feed.timing is Timing.LIVE:
+            self._heard_s, self._woke_at = self._feed.heard_s, self._woke_at + _REST_S
             time.sleep(max(0.0, self._woke_at - time.monotonic()))
         else:
             self._readable.poll(_POLL_S * 1000)

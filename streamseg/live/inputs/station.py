@@ -4,12 +4,12 @@ import re
 from urllib.parse import urlsplit
 
 from streamseg.live.events import Outage, Reason, Timing, Title
+from streamseg.live.feed import Feed
 from streamseg.live.inputs.demux import Chunks, deliver_bytes, peek
 from streamseg.live.inputs.hls import follow_hls
 from streamseg.live.inputs.http import Client, Reply, join
 from streamseg.live.inputs.icy import without_metadata
 from streamseg.live.inputs.playlist import MAX_PLAYLIST_BYTES, Master, Media, Mirrors, parse_playlist
-from streamseg.live.link import Link
 
 MAX_NESTING = 5
 _SNIFF_BYTES = 256
@@ -17,14 +17,14 @@ _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _PLAYLIST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\[playlist\]|#|[a-z]+://)", re.IGNORECASE)
 
 
-def read_url(link: Link) -> None:
-    client, url, track, turn = Client(link), link.spec.url, link.spec.track, link.turn
-    may_end = link.spec.may_end and not link.was_live
+def read_url(feed: Feed) -> None:
+    client, url, track, turn = Client(feed), feed.spec.url, feed.spec.track, feed.turn
+    may_end = feed.spec.may_end and not feed.was_live
     for _ in range(MAX_NESTING + 1):
         with client.get(url, {"Icy-MetaData": "1"}) as reply:
             head, chunks = peek(reply.chunks(), _SNIFF_BYTES)
             if not _is_playlist(reply, head[:_SNIFF_BYTES]):
-                return _read_stream(link, reply, chunks, may_end=may_end)
+                return _read_stream(feed, reply, chunks, may_end=may_end)
             body = reply.gather(chunks, MAX_PLAYLIST_BYTES, "the playlist")
         match playlist := parse_playlist(body):
             case Mirrors(urls):
@@ -33,7 +33,7 @@ def read_url(link: Link) -> None:
             case Master():
                 entry, track = playlist.choose(track)
             case Media():
-                return follow_hls(link, client, reply.url, playlist, track, may_end=may_end)
+                return follow_hls(feed, client, reply.url, playlist, track, may_end=may_end)
         url = join(reply.url, entry)
     raise Outage(Reason.BAD_PLAYLIST, f"playlists are nested more than {MAX_NESTING} deep")
 
@@ -51,13 +51,13 @@ def _is_playlist(reply: Reply, head: bytes) -> bool:
     return named or media_type.endswith(("mpegurl", "scpls")) or bool(_PLAYLIST_START.match(head))
 
 
-def _read_stream(link: Link, reply: Reply, chunks: Chunks, *, may_end: bool) -> None:
+def _read_stream(feed: Feed, reply: Reply, chunks: Chunks, *, may_end: bool) -> None:
     headers = reply.response.headers
     from_station = any(name.lower().startswith(("icy-", "ice-")) for name in headers)
     recording = may_end and reply.response.length is not None and not from_station
-    link.open(Timing.RECORDED if recording else Timing.LIVE)
+    feed.open(Timing.RECORDED if recording else Timing.LIVE)
     if re.fullmatch(r"[1-9]\d{0,8}", interval := headers.get("icy-metaint", "").strip(), re.ASCII):
-        chunks = without_metadata(chunks, int(interval), lambda text: link.ring.put(Title(text)))
-    deliver_bytes(link, [chunks], link.spec.track)
+        chunks = without_metadata(chunks, int(interval), lambda text: feed.put(Title(text)))
+    deliver_bytes(feed, [chunks], feed.spec.track)
     if not recording or reply.cut_short:
         raise Outage(Reason.DISCONNECTED, "the server closed the connection")

@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterable
 
 from streamseg.grid import SAMPLE_RATE, Audio, Block
-from streamseg.live.events import Down, Heard, Opened, Outage, Reason, Timing
+from streamseg.live.events import Arrival, Down, InputEvent, Opened, Outage, Reason, Timing
 from streamseg.live.inputs.causes import explain
 from streamseg.live.ring import RING_S, Ring
 from streamseg.live.spec import SourceSpec
 from streamseg.secrets import redact
 
-BLOCK_S = 0.18
+TICK_S = 0.18
 """Audio is converted in blocks of this length: a shorter one costs more CPU, a longer one more delay."""
 MAX_LIVE_SPEED = 1.01
 """A stream that has run a whole ring ahead of the clock is held to this."""
@@ -26,7 +26,7 @@ class Stopped(Exception):
     """Unwinds a reader whose source has been removed."""
 
 
-class Link:
+class Feed:
     def __init__(self, spec: SourceSpec) -> None:
         self.spec = spec
         self.ring = Ring()
@@ -52,6 +52,9 @@ class Link:
         self.timing, self._opened_at = timing, time.monotonic()
         self.ring.put(Opened(timing, jitter_s))
         self.expect_audio()
+
+    def put(self, event: InputEvent) -> None:
+        self.ring.put(event)
 
     def expect_audio(self) -> None:
         self.deadline = math.inf if self.timing is Timing.PIPED else time.monotonic() + self.stall_s
@@ -81,10 +84,10 @@ class Link:
         live = self.timing is Timing.LIVE
         for block in blocks:
             is_audio = isinstance(block, Audio)
-            self.heard_s += Heard(block, 0).sample_count / SAMPLE_RATE
+            self.heard_s += Arrival(block, 0).sample_count / SAMPLE_RATE
             deadline, self.deadline = self.deadline, math.inf  # Our own waits are no stall.
             self.sleep(self._due() - time.monotonic())
-            self.ring.put(Heard(block, time.monotonic()), wait=not live)
+            self.ring.put(Arrival(block, time.monotonic()), wait=not live)
             self.deadline = deadline
             if is_audio or not live:
                 self.was_live |= live
