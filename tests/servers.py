@@ -208,7 +208,7 @@ def certify(folder, name="IP:127.0.0.1"):
     """A new CA's PEM file, and a server context with a certificate for `name` that it signed."""
     folder.mkdir(parents=True, exist_ok=True)
     new = [need("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-    authority = ["-subj", f"/CN={folder.name} CA", "-addext", "keyUsage=keyCertSign"]
+    authority = ["-subj", f"/CN={folder.name} CA"]  # With no key usage, as people make them.
     leaf = ["-subj", "/CN=server", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", f"subjectAltName={name}"]
     for stem, options in (("ca", authority), ("server", [*leaf, "-addext", "basicConstraints=CA:FALSE"])):
         files = ["-keyout", f"{stem}.key", "-out", f"{stem}.pem"]

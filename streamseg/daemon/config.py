@@ -22,7 +22,7 @@ from pydantic import (
 from streamseg.daemon.alarms.rules import Rule
 from streamseg.errors import UsageError
 from streamseg.grid import FLOOR_DBFS, SILENCE_DBFS
-from streamseg.live.spec import MAX_DELAY_S, Kind, SourceSpec
+from streamseg.live.spec import MAX_DELAY_S, TITLE_ENCODING, Kind, SourceSpec
 from streamseg.model import DEFAULT_MODEL, SHIPPED_FOLDER, Model, load_model
 from streamseg.secrets import keep_secret
 
@@ -218,6 +218,7 @@ class SourceConfig(_Table):
     speed: float = Field(1.0, gt=0)
     loop: bool = False
     ca_file: _Path | None = None
+    title_encoding: str = TITLE_ENCODING
     alarm: dict[_AlarmName, AlarmConfig] = {}
 
     def spec(self) -> SourceSpec:
@@ -248,7 +249,7 @@ class SourceConfig(_Table):
             raise ValueError("must start with a protocol, such as http://")
         return str(_path(url, info)) if kind is Kind.FILE or (kind is Kind.PACKETS and "://" not in url) else url
 
-    @field_validator("track", "speed", "loop", "ca_file")
+    @field_validator("track", "speed", "loop", "ca_file", "title_encoding")
     @classmethod
     def _check_fits_url(cls, value: Any, info: ValidationInfo) -> Any:
         if "url" in info.data:

@@ -29,6 +29,9 @@ class Reason(StrEnum):
 class Outage(InputError):
     """Raised by a reader that cannot go on."""
 
+    retry_after_s = 0.0
+    """How long the server has asked to be left alone."""
+
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason

@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable
 
-from streamseg.live.events import Ended
+from streamseg.live.events import Ended, Outage
 from streamseg.live.feed import Feed, Stopped
 from streamseg.live.inputs.card import capture
 from streamseg.live.inputs.local import read_stdin, replay
@@ -34,7 +34,8 @@ def retry_delay_s(failures: int) -> float:
 
 def follow(feed: Feed, failures: int = 0) -> None:
     kind = feed.spec.kind
-    while not feed.stop.wait(retry_delay_s(failures - 1) if failures else 0):
+    asked_s = 0.0
+    while not feed.stop.wait(max(retry_delay_s(failures - 1), asked_s) if failures else 0):
         began = time.monotonic()
         feed.stall_s, feed.heard_s = feed.spec.stall_s, 0.0
         try:
@@ -45,6 +46,7 @@ def follow(feed: Feed, failures: int = 0) -> None:
             return
         except Exception as error:  # Whatever went wrong, it must end as this source's gap.
             feed.report(error)
+            asked_s = error.retry_after_s if isinstance(error, Outage) else 0.0
         finally:
             feed.deadline = math.inf
         if kind is Kind.STDIN or (kind is Kind.FILE and feed.heard_s and not feed.spec.loop):

@@ -13,6 +13,7 @@ HTTP_SCHEMES = ("http", "https")
 PACKET_SCHEMES = ("rtsp", "rtp", "udp")
 PCM_FORMATS = ("u8", "s16le", "s16be", "s24le", "s24be", "s32le", "s32be", "f32le", "f32be", "alaw", "mulaw")
 MAX_DELAY_S = 86_400
+TITLE_ENCODING = "cp1252"
 
 
 class Kind(Enum):
@@ -51,6 +52,8 @@ class SourceSpec:
     raw: RawPcm | None = None
     ca_file: Path | None = None
     """The certificates to trust in place of the system's."""
+    title_encoding: str = TITLE_ENCODING
+    """The encoding of those Icecast and SHOUTcast titles that are not UTF-8."""
     stall_s: float = 10.0
     """How long a source may give no audio before it is down. HLS gets three segments, if that is longer."""
     may_end: bool = False
@@ -76,6 +79,10 @@ class SourceSpec:
             raise UsageError("raw PCM is read from standard input only: give - as the source")
         if self.raw and self.raw.format not in PCM_FORMATS:
             raise UsageError(f"the PCM format must be one of {', '.join(PCM_FORMATS)}")
+        try:
+            b"\xff".decode(self.title_encoding, "replace")
+        except (LookupError, ValueError):
+            raise UsageError(f"{self.title_encoding!r} is not a text encoding, such as cp1251 or shift_jis") from None
         if self.ca_file is not None:
             try:
                 ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(self.ca_file)

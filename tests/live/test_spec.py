@@ -37,6 +37,8 @@ def test_kinds(url, kind):
         ("-", {"loop": True}, "only a file"),
         ("-", {"raw": RawPcm(8000, format="mp3")}, "s16le"),
         ("https://host/", {"ca_file": CLIP}, "no PEM certificate"),
+        ("http://host/", {"title_encoding": "cyrilic"}, "not a text encoding"),
+        ("http://host/", {"title_encoding": "base64"}, "not a text encoding"),
     ],
 )
 def test_mistakes_are_named_without_the_password(url, settings, cause):

@@ -1,39 +1,45 @@
 """ICY metadata: after every `icy-metaint` bytes of audio comes a length byte, then that many times 16 bytes of text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 MAX_TITLE_CHARACTERS = 1_000
 # Nothing is escaped, so a title ends only at the `';` that the end or the next field follows.
 _TITLE = re.compile(rb"StreamTitle='(.*?)'(?:;\s*\w+='|;?\s*\Z)", re.DOTALL | re.IGNORECASE)
 
 
-def without_metadata(chunks: Iterable[bytes], interval: int, on_title: Callable[[str], None]) -> Iterator[bytes]:
-    audio_left, block = interval, b""
-    for chunk in chunks:
-        at = 0
+class IcyFilter:
+    """Takes the metadata out of a stream's bytes, however they are cut, and reports the titles in it."""
+
+    def __init__(self, interval: int, encoding: str, on_title: Callable[[str], None]) -> None:
+        self._interval, self._encoding, self._on_title = interval, encoding, on_title
+        self._audio_left, self._block = interval, b""
+
+    def push(self, chunk: bytes) -> bytes:
+        """The audio in `chunk`."""
+        audio, at = [], 0
         while at < len(chunk):
-            if audio_left:
-                audio = chunk[at : at + audio_left]
-                at, audio_left = at + len(audio), audio_left - len(audio)
-                yield audio
-                continue
-            size = 1 + 16 * (block[0] if block else chunk[at])
-            part = chunk[at : at + size - len(block)]
-            at, block = at + len(part), block + part
-            if len(block) == size:
-                if (title := parse_title(block[1:])) is not None:
-                    on_title(title)
-                audio_left, block = interval, b""
+            if self._audio_left:
+                audio.append(part := chunk[at : at + self._audio_left])
+                self._audio_left -= len(part)
+            else:
+                size = 1 + 16 * (self._block[0] if self._block else chunk[at])
+                self._block += (part := chunk[at : at + size - len(self._block)])
+                if len(self._block) == size:
+                    if (title := parse_title(self._block[1:], self._encoding)) is not None:
+                        self._on_title(title)
+                    self._audio_left, self._block = self._interval, b""
+            at += len(part)
+        return b"".join(audio)
 
 
-def parse_title(block: bytes) -> str | None:
+def parse_title(block: bytes, encoding: str) -> str | None:
     if not (match := _TITLE.search(block.rstrip(b"\0"))):
         return None
     try:
         return clean_title(match[1].decode())
-    except UnicodeDecodeError:  # The protocol names no encoding, and older encoders send Windows' Latin-1.
-        return clean_title(match[1].decode("cp1252", "replace"))
+    except UnicodeDecodeError:  # The protocol names no encoding, and one station may send two.
+        return clean_title(match[1].decode(encoding, "replace"))
 
 
 def clean_title(text: str) -> str:

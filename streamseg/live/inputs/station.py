@@ -1,6 +1,7 @@
 """An HTTP link as people paste it: a stream, a list of mirrors, an HLS playlist, or a chain of those."""
 
 import re
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from streamseg.live.events import Outage, Reason, Timing, Title
@@ -8,7 +9,7 @@ from streamseg.live.feed import Feed
 from streamseg.live.inputs.demux import Chunks, deliver_bytes, peek
 from streamseg.live.inputs.hls import follow_hls
 from streamseg.live.inputs.http import Client, Reply, join
-from streamseg.live.inputs.icy import without_metadata
+from streamseg.live.inputs.icy import IcyFilter
 from streamseg.live.inputs.playlist import MAX_PLAYLIST_BYTES, Master, Media, Mirrors, parse_playlist
 
 MAX_NESTING = 5
@@ -18,7 +19,12 @@ _PLAYLIST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\[playlist\]|#|[a-z]+://)", r
 
 
 def read_url(feed: Feed) -> None:
-    client, url, track, turn = Client(feed), feed.spec.url, feed.spec.track, feed.turn
+    with closing(Client(feed)) as client:
+        _follow_links(feed, client)
+
+
+def _follow_links(feed: Feed, client: Client) -> None:
+    url, track, turn = feed.spec.url, feed.spec.track, feed.turn
     may_end = feed.spec.may_end and not feed.was_live
     for _ in range(MAX_NESTING + 1):
         with client.get(url, {"Icy-MetaData": "1"}) as reply:
@@ -57,7 +63,9 @@ def _read_stream(feed: Feed, reply: Reply, chunks: Chunks, *, may_end: bool) -> 
     recording = may_end and reply.response.length is not None and not from_station
     feed.open(Timing.RECORDED if recording else Timing.LIVE)
     if re.fullmatch(r"[1-9]\d{0,8}", interval := headers.get("icy-metaint", "").strip(), re.ASCII):
-        chunks = without_metadata(chunks, int(interval), lambda text: feed.put(Title(text)))
+        chunks = map(
+            IcyFilter(int(interval), feed.spec.title_encoding, lambda text: feed.put(Title(text))).push, chunks
+        )
     deliver_bytes(feed, [chunks], feed.spec.track)
     if not recording or reply.cut_short:
         raise Outage(Reason.DISCONNECTED, "the server closed the connection")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streamseg.live.events import Outage
 from streamseg.live.inputs.http import join
-from streamseg.live.inputs.icy import parse_title, without_metadata
+from streamseg.live.inputs.icy import IcyFilter, parse_title
 from streamseg.live.inputs.ogg import chains
 from streamseg.live.inputs.playlist import Key, Master, Mirrors, Resource, parse_playlist
 from streamseg.timeline.utc import parse_utc
@@ -24,6 +24,10 @@ def cut(data, places):
     )
 
 
+def without_metadata(chunks, interval, on_title):
+    return map(IcyFilter(interval, "cp1252", on_title).push, chunks)
+
+
 @pytest.mark.parametrize(
     ("block", "title"),
     [
@@ -36,7 +40,7 @@ def cut(data, places):
     ],
 )
 def test_titles(block, title):
-    assert parse_title(block) == title
+    assert parse_title(block, "cp1252") == title
 
 
 @settings(max_examples=200)

@@ -62,17 +62,26 @@ def test_a_stream_is_recognised_soon_wherever_it_is_joined():
     assert [source.reasons for source in sources.values()] == [[]] * 20
 
 
-def test_shoutcast_status_line_and_latin_1_title():
+@pytest.mark.parametrize(
+    ("text", "sent_as", "settings"),
+    [
+        ("Café", "latin-1", {}),
+        ("Кино", "cp1251", {"title_encoding": "Windows-1251"}),
+        ("Кино", "utf-8", {"title_encoding": "cp1251"}),
+    ],
+)
+def test_shoutcast_status_line_and_the_encoding_of_titles(text, sent_as, settings):
     def shoutcast(request):
         assert request.headers["Icy-MetaData"] == "1"
         request.head("ICY 200 OK", icy_metaint=8000)
-        title = b"\2" + "StreamTitle='Café';".encode("latin-1").ljust(32, b"\0")
+        title = b"\2" + f"StreamTitle='{text}';".encode(sent_as).ljust(32, b"\0")
         audio = encoded()
         request.stream(b"".join(audio[at : at + 8000] + title for at in range(0, len(audio), 8000)), burst_s=6)
 
-    with http_server({"/;": shoutcast}) as server, watching(fm=f"{server.url}/;") as sources:
+    with http_server({"/;": shoutcast}) as server, watching() as sources:
+        sources.add("fm", f"{server.url}/;", **settings)
         sources.hear(6)
-    assert sources["fm"].titles == ["Café"]
+    assert sources["fm"].titles == [text]
     assert "decode_error" not in sources["fm"].reasons
     assert sources["fm"].is_speech
 
