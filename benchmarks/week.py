@@ -22,7 +22,8 @@ import psutil
 from streamseg.live.monitor import Monitor
 from streamseg.live.spec import SourceSpec
 from streamseg.model import load_model
-from streamseg.timeline.records import to_line
+from streamseg.options import Options
+from streamseg.timeline.records import GapRecord
 from tests import servers
 
 MAX_GROWTH_MB = 8
@@ -63,14 +64,14 @@ def routes() -> dict[str, object]:
 
 
 def measure(url: str, days: float) -> list[tuple[float, int, int]]:
-    monitor, model = Monitor(), load_model("bdasvm")
-    monitor.add(SourceSpec("stream", f"{url}/stream", speed=float("inf"), may_end=True), model)
-    monitor.add(SourceSpec("faulty", f"{url}/faulty.m3u", stall_s=0.5), model)
+    monitor, options = Monitor(), Options(load_model())
+    monitor.add(SourceSpec("stream", f"{url}/stream", speed=float("inf"), may_end=True), options)
+    monitor.add(SourceSpec("faulty", f"{url}/faulty.m3u", stall_s=0.5), options)
     samples, gaps, report_h = [], 0, 0.0
     hours = 0.0
     while hours < 24 * days:
         updates = monitor.step()
-        gaps += sum('"gap"' in to_line(record) for update in updates.values() for record in update.records)
+        gaps += sum(isinstance(record, GapRecord) for update in updates.values() for record in update.records)
         hours = updates["stream"].position_s / 3600
         if len(samples) < hours * 60:
             samples.append(now := usage())

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from streamseg.api import Segmenter, classify, segment
     from streamseg.cutting.selection import Clip, select
     from streamseg.model import load_model
-    from streamseg.timeline.records import Gap, Span
+    from streamseg.timeline.stretches import Gap, Span
     from streamseg.training.embedding import ApeEmbedding as ApeEmbedding  # Needs an extra, so not in `__all__`.
 
 # onnxruntime's wheels report to Microsoft, and keep a device id in the home folder, unless this is set before they
@@ -35,9 +35,9 @@ __all__ = [
 _HOMES = {
     "ApeEmbedding": "training.embedding",
     "Clip": "cutting.selection",
-    "Gap": "timeline.records",
+    "Gap": "timeline.stretches",
     "Segmenter": "api",
-    "Span": "timeline.records",
+    "Span": "timeline.stretches",
     "classify": "api",
     "load_model": "model",
     "segment": "api",

@@ -14,10 +14,11 @@ from streamseg.engine import Engine
 from streamseg.errors import InputError, UsageError
 from streamseg.features.recording import vector_blocks
 from streamseg.features.stage import FeatureSet
-from streamseg.grid import SAMPLE_RATE, SILENCE_DBFS, Audio, Block, Bools, Floats
-from streamseg.model import DEFAULT_MODEL, Model, load_model
+from streamseg.grid import SAMPLE_RATE, Audio, Block, Bools, Floats
+from streamseg.model import Model, load_model
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 from streamseg.timeline.labels import CLASSES, SILENCE
-from streamseg.timeline.records import Change, Event, Gap, Span
+from streamseg.timeline.stretches import Change, Event, Gap, Span
 
 ModelChoice = Model | str | PathLike[str]
 
@@ -74,24 +75,23 @@ def segment(
     silence_dbfs: float = SILENCE_DBFS,
 ) -> list[Span | Gap]:
     """The spans and gaps that tile a file, or an array with its `sample_rate`."""
-    return list(
-        label_blocks(read_audio(audio, sample_rate, track=track, channel=channel), as_model(model), silence_dbfs)
-    )
+    options = Options(as_model(model), channel, track, silence_dbfs)
+    return list(label_blocks(read_audio(audio, options, sample_rate), options))
 
 
 def read_audio(
-    audio: str | PathLike[str] | ArrayLike, sample_rate: int | None, *, track: int | None, channel: int | None
+    audio: str | PathLike[str] | ArrayLike, options: Options[Model], sample_rate: int | None = None
 ) -> Iterator[Block]:
     if isinstance(audio, str | PathLike):
-        return read_file(Path(audio), track=track, channel=channel)
+        return read_file(Path(audio), track=options.track, channel=options.channel)
     if sample_rate is None:
         raise UsageError("an array needs its sample_rate")
-    return convert_array(np.atleast_1d(audio), sample_rate, channel=channel, block_s=FILE_BLOCK_S)
+    return convert_array(np.atleast_1d(audio), sample_rate, channel=options.channel, block_s=FILE_BLOCK_S)
 
 
-def label_blocks(blocks: Iterable[Block], model: Model, silence_dbfs: float = SILENCE_DBFS) -> Iterator[Span | Gap]:
+def label_blocks(blocks: Iterable[Block], options: Options[Model]) -> Iterator[Span | Gap]:
     """Yield each span or gap of one recording as soon as it is final."""
-    engine = Engine(model, silence_dbfs=silence_dbfs)
+    engine = Engine(options.model, silence_dbfs=options.silence_dbfs)
     stream = engine.open()
     for block in blocks:
         yield from _stretches(engine.push({stream: block})[stream])
@@ -116,7 +116,7 @@ def classify(
     """
     path, model = Path(path), as_model(model)
     if model.classes == CLASSES:
-        return _longest_label(path, model, silence_dbfs)
+        return _longest_label(path, Options(model, silence_dbfs=silence_dbfs))
     total, hops = np.zeros(model.backend.code_width), 0
     for vectors, audible in vector_blocks(_audio_blocks(path), model.features, silence_dbfs):
         if audible.any():
@@ -134,11 +134,11 @@ def read_vectors(path: Path, features: FeatureSet, silence_dbfs: float = SILENCE
     return np.concatenate(vectors), np.concatenate(audible)
 
 
-def _longest_label(path: Path, model: Model, silence_dbfs: float) -> tuple[str, float]:
+def _longest_label(path: Path, options: Options[Model]) -> tuple[str, float]:
     """The confidence is the share of the audible time that has this label, times the confidence in that time."""
     lengths: Counter[str] = Counter()
-    sure: dict[str, float] = dict.fromkeys(model.classes, 0.0)
-    for span in label_blocks(_audio_blocks(path), model, silence_dbfs):
+    sure: dict[str, float] = dict.fromkeys(options.model.classes, 0.0)
+    for span in label_blocks(_audio_blocks(path), options):
         if isinstance(span, Span) and span.label != SILENCE:
             lengths[span.label] += span.end_sample - span.start_sample
             sure[span.label] += span.confidence * (span.end_sample - span.start_sample)

@@ -21,7 +21,6 @@ FRAMES_PER_SEGMENT = 7
 DELAY_HOPS = 19
 """A hop's label is final once this many later hops have arrived: 2 s after the hop's first sample."""
 
-SILENCE_DBFS = -60.0
 FLOOR_DBFS = -120.0
 
 
@@ -40,6 +39,10 @@ class Audio:
     """Per hop, the mean square of the channels that carry sound, before they were mixed."""
     faults: NDArray[np.uint8]
     """Per hop, a `StereoFault`."""
+
+    @property
+    def sample_count(self) -> int:
+        return len(self.samples)
 
     @classmethod
     def from_mono(cls, samples: Floats) -> Self:

@@ -1,6 +1,7 @@
-"""Keeps users' text from acting on a terminal or a spreadsheet."""
+"""Text for people and programs. Users' text is kept from acting on a terminal or a spreadsheet."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 
 _SPELLING = "\xa0\u200c\u200d\u202f\u3000"
 """Spaces and joiners that languages need, although Python calls them unprintable."""
@@ -22,3 +23,14 @@ def table(rows: Iterable[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
     return "\n".join(map(str.rstrip, lines))
+
+
+def clock_time(seconds: float, places: int = 0) -> str:
+    """h:mm:ss, with so many decimal places."""
+    minutes, rest = divmod(round(seconds * 10**places), 60 * 10**places)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest / 10**places:0{3 + places if places else 2}.{places}f}"
+
+
+def json_line(fields: Mapping[str, object]) -> str:
+    """One line of ASCII, whatever the names and titles in it hold."""
+    return json.dumps(fields, allow_nan=False) + "\n"

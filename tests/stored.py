@@ -1,12 +1,14 @@
-"""Writes timelines as the daemon stores them."""
+"""Writes timelines as the daemon stores them. Records are JSON data here; `typed` gives the program's types."""
 
 import random
 from itertools import groupby
 
 from streamseg.grid import SAMPLE_RATE
+from streamseg.text import json_line
 from streamseg.timeline.labels import LABELS
-from streamseg.timeline.records import Change, Gap, Span, start_record, to_line
-from streamseg.timeline.utc import DAY_S, format_utc, parse_utc, with_utc
+from streamseg.timeline.records import StartRecord, from_json, to_json
+from streamseg.timeline.stretches import Gap, Span
+from streamseg.timeline.utc import DAY_S, format_utc, parse_utc
 
 GAP = "gap"
 
@@ -14,22 +16,32 @@ GAP = "gap"
 def run_records(parts, began=None, source="fm1", **header):
     """One run of `(label, seconds)`. With `began` it is dated and has `change` records, as a live run does."""
     origin = parse_utc(began) if isinstance(began, str) else began
-    found, at = [start_record(source, "bdasvm", "0123abcd", **header)], 0
+    found, at = [to_json(StartRecord(source, model="bdasvm", model_hash="0123abcd", **header))], 0
     for label, seconds in parts:
         first, at = at, at + round(seconds * SAMPLE_RATE)
         if label == GAP:
             found.append(Gap(first, at, "stalled").record(source))
         else:
-            found += [Change(first, label).record(source)] * (origin is not None)
+            found += [{"type": "change", "source": source, "start": first / SAMPLE_RATE, "label": label}] * (
+                origin is not None
+            )
             found.append(Span(first, at, label, 0.912, -21.3).record(source))
     if origin is None:
         return found
     return [found[0] | {"start_utc": format_utc(origin)}, *(with_utc(record, origin) for record in found[1:])]
 
 
+def with_utc(record, origin_utc):
+    return record | {f"{key}_utc": format_utc(origin_utc + record[key]) for key in ("start", "end") if key in record}
+
+
+def typed(records):
+    return [from_json(record) for record in records]
+
+
 def write(path, *runs):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(to_line(record) for run in runs for record in run))
+    path.write_text("".join(json_line(record) for run in runs for record in run))
     return path
 
 

@@ -11,7 +11,7 @@ from tests.support import CLIP, ROOT
 LAYERS = [
     {"version", "errors"},
     {"grid", "text", "files", "secrets"},
-    {"options"},
+    {"options", "progress"},
     {"timeline"},
     {"features"},
     {"backends"},

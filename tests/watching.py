@@ -10,7 +10,9 @@ import pytest
 from streamseg.live.monitor import Monitor
 from streamseg.live.spec import SourceSpec
 from streamseg.model import load_model
+from streamseg.options import Options
 from streamseg.timeline.labels import WITH_SPEECH
+from streamseg.timeline.records import to_json
 from streamseg.timeline.utc import parse_utc
 from tests.servers import wait_for
 
@@ -44,7 +46,7 @@ class Source:
         self.records, self.details, self.heard_s, self.last = [], [], 0.0, None
 
     def take(self, update):
-        self.records += update.records
+        self.records += map(to_json, update.records)
         self.heard_s += sum(len(block.samples) for block in update.blocks if hasattr(block, "samples")) / 16_000
         self.details += [update.detail] if update.detail and update.detail not in self.details else []
         self.last = update
@@ -78,7 +80,7 @@ class Watcher(dict):
         self.monitor = Monitor()
 
     def add(self, name, url, resume_from_utc=None, **settings):
-        self.monitor.add(SourceSpec(name, str(url), **settings), model(), resume_from_utc=resume_from_utc)
+        self.monitor.add(SourceSpec(name, str(url), **settings), Options(model()), resume_from_utc=resume_from_utc)
         self[name] = Source()
         return self[name]
 

@@ -9,7 +9,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, SILENCE_DBFS, Audio, Block, Floats, Missing, StereoFault, to_power
+from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, Audio, Block, Floats, Missing, StereoFault, to_power
+from streamseg.options import SILENCE_DBFS
 
 DECODE_ERROR = "decode_error"
 MEMORY_HOPS = HOPS_PER_S

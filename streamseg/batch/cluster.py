@@ -47,9 +47,9 @@ def run_on_cluster(jobs: Sequence[FileJob], address: str, warn: Callable[[str], 
 
 def _portable(job: FileJob) -> FileJob:
     """The same job for a process with another working folder."""
-    model = Path(job.settings.model)
-    settings = replace(job.settings, model=str(model.absolute())) if model.is_file() else job.settings
-    return FileJob(job.path.absolute(), settings)
+    model = Path(job.options.model)
+    options = job.options.with_model(str(model.absolute())) if model.is_file() else job.options
+    return replace(job, path=job.path.absolute(), options=options)
 
 
 def _label(job: FileJob) -> Outcome:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from streamseg.audio.find import MEDIA_SUFFIXES, Input
 from streamseg.batch.plan import output_names
 from streamseg.errors import InputError, UsageError
 from streamseg.files import replacing
 from streamseg.formats.exports import FORMATS, write_records
-from streamseg.timeline.records import Record, to_line
+from streamseg.text import json_line
+from streamseg.timeline.records import Record, StartRecord, from_json, to_json, to_line
 
 RECEIPTS = ".streamseg"
 
@@ -25,7 +28,7 @@ class Output:
     folder: Path | None = None
     """The output folder, if the run has one. Only there is finished work kept."""
 
-    def write(self, start: Record, records: Iterable[Record]) -> Path | None:
+    def write(self, start: StartRecord, records: Iterable[Record]) -> Path | None:
         """Return where the file that stood here went, if someone else had made or edited it."""
         records = list(records)  # So that a run which is killed at work leaves no partial file.
         try:
@@ -47,28 +50,29 @@ class Output:
         names = (self.path.with_name(f"{self.path.name}.edited-{number}") for number in count(1))
         return self.path.rename(next(name for name in names if not name.exists()))
 
-    def _write(self, start: Record, records: Iterable[Record]) -> None:
+    def _write(self, start: StartRecord, records: Iterable[Record]) -> None:
         if receipt := self._receipt():
             receipt.unlink(missing_ok=True)
         with replacing(self.path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
             write_records(records, stream, self.format)
         if receipt:
             with replacing(receipt) as partial:
-                partial.write_text(to_line(start) + to_line(self._seal()))
+                partial.write_text(to_line(start) + json_line(self._seal()))
 
-    def is_done(self, start: Record) -> bool:
+    def is_done(self, start: StartRecord) -> bool:
         """Whether it is complete, and came from the input, model and options that `start` describes."""
         if self.folder is None:
             return False
+        stored = from_json(to_json(start))  # With its time rounded as in a file.
         try:
             receipt = self._receipt()
             first, *_, last = map(json.loads, (receipt or self.path).read_bytes().splitlines())
             complete = last == self._seal() if receipt else last["type"] == "end"
-            return bool(complete and first | {"version": start["version"]} == start)
+            return bool(complete and replace(from_json(first), version=start.version, labels=start.labels) == stored)
         except (OSError, ValueError, TypeError, KeyError):
             return False
 
-    def _seal(self) -> Record:
+    def _seal(self) -> dict[str, str]:
         return {"format": self.format, "sha256": hashlib.sha256(self.path.read_bytes()).hexdigest()}
 
     def _receipt(self) -> Path | None:

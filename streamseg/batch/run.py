@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
 from streamseg.batch.dating import Dating
-from streamseg.batch.job import FileJob, Outcome, Settings, Timeline
+from streamseg.batch.job import FileJob, Outcome, run_records
 from streamseg.batch.outputs import Output
 from streamseg.batch.pool import Outcomes, in_order
 from streamseg.batch.progress import Progress
@@ -15,17 +14,18 @@ from streamseg.errors import InputError, StreamsegError
 from streamseg.formats.exports import write_records
 from streamseg.formats.listing import write_listing
 from streamseg.timeline.records import Record
+from streamseg.timeline.writer import RunWriter
 
 
 class Task(NamedTuple):
     job: FileJob
-    timeline: Timeline
+    writer: RunWriter
     output: Output | None
     """None is standard output."""
 
     @property
     def size(self) -> int:
-        return int(self.timeline.start["size"])
+        return self.writer.start.size or 0
 
 
 class Run:
@@ -39,17 +39,16 @@ class Run:
         self.failed += 1
         self._warn(error)
 
-    def add(self, path: Path, settings: Settings, dating: Dating, output: Output | None) -> None:
-        job = FileJob(path, settings)
+    def add(self, job: FileJob, dating: Dating, output: Output | None) -> None:
         try:
-            timeline = Timeline(job, dating(path))
+            start = job.start_record(dating(job.path))
         except InputError as error:
             self.fail(error)
             return
-        if output and output.is_done(timeline.start):
+        if output and output.is_done(start):
             self.kept += 1
         else:
-            self._tasks.append(Task(job, timeline, output))
+            self._tasks.append(Task(job, RunWriter(start), output))
 
     def stream(self) -> None:
         """Work in this process, and write each span as it comes."""
@@ -84,18 +83,18 @@ class Run:
         try:
             if isinstance(outcome, StreamsegError):
                 raise outcome
-            self._write(task, warn, task.timeline.records(outcome))
+            self._write(task, warn, run_records(task.writer, outcome))
         except InputError as error:
             self.failed += 1
             warn(error)
             return
         self.labelled += 1
-        if lost_s := task.timeline.lost_s:
+        if lost_s := task.writer.end().lost:
             warn(f"{task.job.path}: warning: {lost_s:.2f} s of audio is damaged, and is marked as a gap")
 
     def _write(self, task: Task, warn: Callable[[object], None], records: Iterator[Record]) -> None:
         if task.output:
-            if saved := task.output.write(task.timeline.start, records):
+            if saved := task.output.write(task.writer.start, records):
                 warn(f"{task.output.path}: was not as streamseg left it, and is kept as {saved.name}")
             return
         if self._stdout_format:

@@ -5,18 +5,19 @@ import typer
 
 from streamseg.cli.options import ModelOption, SilenceOption, complain
 from streamseg.errors import InputError
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS
 
 
 def classify(
     inputs: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, or folders of them.")],
-    model: ModelOption = "bdasvm",
-    silence_dbfs: SilenceOption = -60.0,
+    model: ModelOption = DEFAULT_MODEL,
+    silence_dbfs: SilenceOption = SILENCE_DBFS,
 ) -> None:
     """Give each whole file one label, as a line of JSON."""
     from streamseg import api
     from streamseg.audio.find import find_inputs
     from streamseg.model import load_model
-    from streamseg.timeline.records import to_line
+    from streamseg.text import json_line
 
     loaded = load_model(model)
     failures = []
@@ -31,5 +32,7 @@ def classify(
         except InputError as error:
             fail(error)
         else:
-            print(to_line({"file": str(path), "label": label, "confidence": round(confidence, 3)}), end="", flush=True)
+            print(
+                json_line({"file": str(path), "label": label, "confidence": round(confidence, 3)}), end="", flush=True
+            )
     raise typer.Exit(bool(failures))

@@ -6,6 +6,7 @@ import typer
 
 from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption, complain
 from streamseg.errors import InputError, UsageError
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS
 from streamseg.timeline.labels import WITH_SPEECH
 
 
@@ -25,16 +26,16 @@ def cut(
     kind: Annotated[
         str | None, typer.Option("--format", metavar="F", help="For clips: wav (default), flac, mp3 or m4a.")
     ] = None,
-    model: ModelOption = "bdasvm",
+    model: ModelOption = DEFAULT_MODEL,
     channel: ChannelOption = None,
     track: TrackOption = None,
-    silence_dbfs: SilenceOption = -60.0,
+    silence_dbfs: SilenceOption = SILENCE_DBFS,
 ) -> None:
     """Write the speech, or other labels, as clips with a manifest or as one joined file."""
     from streamseg.audio.find import MEDIA_SUFFIXES
     from streamseg.cutting.selection import select
     from streamseg.cutting.writing import AUDIO_FORMATS, write_clips, write_joined
-    from streamseg.timeline.records import to_line
+    from streamseg.text import json_line
 
     join = output.suffix.lower() in MEDIA_SUFFIXES and not output.is_dir()
     kind = (output.suffix[1:] if join else kind or "wav").lower()
@@ -62,7 +63,7 @@ def cut(
     if not join:
         complain(f"{kept}, listed in {write_clips(audio, clips, output, kind, track=track, channel=channel)}")
     elif clips:
-        sys.stdout.writelines(map(to_line, write_joined(audio, clips, output, kind, track=track, channel=channel)))
+        sys.stdout.writelines(map(json_line, write_joined(audio, clips, output, kind, track=track, channel=channel)))
         complain(f"{kept}, joined in {output}")
     else:
         complain(f"{audio}: nothing in it is {' or '.join(sorted(wanted))}, so {output} was not written")

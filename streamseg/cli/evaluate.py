@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamseg.cli.options import ModelOption, SilenceOption, complain
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS
 
 
 class Format(StrEnum):
@@ -18,9 +19,9 @@ def evaluate(
         list[Path],
         typer.Argument(metavar="DATA...", help="Audio with a label file beside each, or one folder for each class."),
     ],
-    model: ModelOption = "bdasvm",
+    model: ModelOption = DEFAULT_MODEL,
     output_format: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
-    silence_dbfs: SilenceOption = -60.0,
+    silence_dbfs: SilenceOption = SILENCE_DBFS,
 ) -> None:
     """Score a model on labelled audio."""
     from streamseg.evaluation import folders, tables, tally

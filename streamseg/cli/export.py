@@ -20,11 +20,14 @@ def export(
 ) -> None:
     """Convert a timeline for Audacity, Praat, spreadsheets, players and scripts."""
     from streamseg.formats.exports import FORMATS, choose_format, write_records
-    from streamseg.timeline.reader import read_records
+    from streamseg.timeline.reader import read_lines, read_records
 
     chosen = choose_format(format_name, output)
     if format_name is None and not (output and output.suffix.lower() == FORMATS[chosen].lower()):
         raise UsageError(f"choose a --format from {', '.join(FORMATS)}")
     refuse_to_overwrite(output, [timeline])
     with text_output(output) as stream:
-        write_records(read_records(timeline, source), stream, chosen, str(timeline))
+        if chosen == "jsonl":
+            stream.writelines(read_lines(timeline, source))
+        else:
+            write_records(read_records(timeline, source), stream, chosen, str(timeline))

@@ -6,6 +6,7 @@ import typer
 
 from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption
 from streamseg.errors import UsageError
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 
 
 def listen(
@@ -18,7 +19,7 @@ def listen(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Add the run to this JSONL file, not to standard output.")
     ] = None,
-    model: ModelOption = "bdasvm",
+    model: ModelOption = DEFAULT_MODEL,
     speed: Annotated[float, typer.Option(help="Replay a recording this many times faster than the clock.")] = 1.0,
     loop: Annotated[bool, typer.Option("--loop", help="Replay a file again and again.")] = False,
     channel: ChannelOption = None,
@@ -33,11 +34,12 @@ def listen(
     name: Annotated[str | None, typer.Option(help="The `source` of the records.  [default: SOURCE]")] = None,
     delay: Annotated[float, typer.Option(help="Take this many seconds off every UTC time.")] = 0.0,
     ca_file: Annotated[Path | None, typer.Option(help="Trust these PEM certificates, not the system's.")] = None,
-    silence_dbfs: SilenceOption = -60.0,
+    silence_dbfs: SilenceOption = SILENCE_DBFS,
 ) -> None:
     """Label one live source until it ends or Ctrl-C."""
     from streamseg.cli.listener import listen_to
     from streamseg.live.spec import RawPcm, SourceSpec
+    from streamseg.model import load_model
     from streamseg.secrets import redact_url
 
     if rate is None and (channels or pcm_format):
@@ -56,4 +58,4 @@ def listen(
         ca_file=ca_file,
         may_end=True,
     )
-    listen_to(spec, model, silence_dbfs, output)
+    listen_to(spec, Options(load_model(model), channel, track, silence_dbfs), output)

@@ -12,20 +12,20 @@ from pathlib import Path
 from typing import TextIO
 
 from streamseg.cli.terminal import Terminal
-from streamseg.daemon.storage.folder import cut_torn_line as cut_torn_line
+from streamseg.daemon.storage.folder import cut_torn_line
 from streamseg.errors import InputError, UsageError
 from streamseg.live.monitor import STEP_S, Monitor, Update
 from streamseg.live.spec import Kind, SourceSpec
-from streamseg.model import load_model
-from streamseg.timeline.records import to_line
+from streamseg.model import Model
+from streamseg.options import Options
+from streamseg.timeline.records import ChangeRecord, to_line
 
 
-def listen_to(spec: SourceSpec, model_name: str, silence_dbfs: float, path: Path | None) -> None:
+def listen_to(spec: SourceSpec, options: Options[Model], path: Path | None) -> None:
     """A stream or a card is retried for ever. A file or standard input that cannot be read raises `InputError`."""
-    model = load_model(model_name)
     with _stop_signals() as signals, _output(path) as output, closing(Monitor()) as monitor:
         terminal = _terminal(output, to_file=path is not None)
-        monitor.add(spec, model, silence_dbfs)
+        monitor.add(spec, options)
         closed = select.poll()
         closed.register(output, 0)  # Only errors: a pipe may not be written to again for a minute.
 
@@ -38,7 +38,7 @@ def listen_to(spec: SourceSpec, model_name: str, silence_dbfs: float, path: Path
             has_run = False
             while not closed.poll(STEP_S * 1000):
                 update = (monitor.close() if signals else monitor.step())[spec.name]
-                has_run |= any(record["type"] == "change" for record in update.records) or update.up
+                has_run |= any(isinstance(record, ChangeRecord) for record in update.records) or update.up
                 if update.detail and spec.kind in (Kind.FILE, Kind.STDIN):
                     for last in (update, *monitor.close().values()) if has_run else ():
                         write(last)

@@ -9,6 +9,7 @@ import typer
 from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption
 from streamseg.cli.output import SourceOption, refuse_to_overwrite
 from streamseg.errors import InputError, UsageError, needs_extra
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 
 SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -23,16 +24,15 @@ def plot(
     source: SourceOption = None,
     start: Annotated[float, typer.Option(min=0, max=1e9, metavar="SECONDS", help="Draw from here.")] = 0.0,
     end: Annotated[float | None, typer.Option(max=1e9, metavar="SECONDS", help="Draw up to here.")] = None,
-    model: ModelOption = "bdasvm",
+    model: ModelOption = DEFAULT_MODEL,
     channel: ChannelOption = None,
     track: TrackOption = None,
-    silence_dbfs: SilenceOption = -60.0,
+    silence_dbfs: SilenceOption = SILENCE_DBFS,
 ) -> None:
     """Draw a recording's spectrogram, with the labels under it."""
     with needs_extra("plot"):
         from streamseg.reports.plot import draw
-    from streamseg.api import label_blocks
-    from streamseg.audio.file import read_file
+    from streamseg.api import label_blocks, read_audio
     from streamseg.files import replacing
     from streamseg.model import load_model
     from streamseg.reports.spectrogram import Spectrogram
@@ -50,12 +50,13 @@ def plot(
     refuse_to_overwrite(output, filter(None, (audio, timeline)))
 
     spectrogram = Spectrogram(start, end)
-    blocks = spectrogram.watch(read_file(audio, track=track, channel=channel))
+    options = Options(load_model(model), channel, track, silence_dbfs)
+    blocks = spectrogram.watch(read_audio(audio, options))
     if timeline:
         records = read_records(timeline, source)
     else:
-        records = (stretch.record("") for stretch in label_blocks(blocks, load_model(model), silence_dbfs))
-    labels = only_timeline(to_timelines(records, str(timeline)), str(timeline)).from_zero()
+        records = (stretch.stored("") for stretch in label_blocks(blocks, options))
+    labels = only_timeline(to_timelines(records), str(timeline)).from_zero()
     for _ in blocks:
         pass
     if spectrogram.end_s <= start:

@@ -92,5 +92,5 @@ def _is_another_day(path: Path, scope: "Scope") -> bool:
     with suppress(ValueError):
         day_utc = parse_utc(date.fromisoformat(path.stem).isoformat())
         if not scope.start_utc - DAY_S < day_utc < scope.end_utc:
-            return next(read_records(path), {}).get("source") == path.resolve().parent.name
+            return next((record.source for record in read_records(path)), None) == path.resolve().parent.name
     return False

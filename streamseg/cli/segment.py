@@ -9,6 +9,7 @@ import typer
 
 from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption, complain
 from streamseg.errors import UsageError
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 
 
 def segment(
@@ -19,12 +20,12 @@ def segment(
     format_name: Annotated[
         str | None, typer.Option("--format", metavar="F", help="jsonl, audacity, csv, ina, rttm, textgrid or vtt.")
     ] = None,
-    model: ModelOption = "bdasvm",
+    model: ModelOption = DEFAULT_MODEL,
     jobs: Annotated[int | None, typer.Option(min=1, help="Files at once.  [default: one for each core]")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     channel: ChannelOption = None,
     track: TrackOption = None,
-    silence_dbfs: SilenceOption = -60.0,
+    silence_dbfs: SilenceOption = SILENCE_DBFS,
     start_time: Annotated[
         str | None, typer.Option(metavar="TIME", help="When the recording began, as in 2026-03-01T06:00:00.")
     ] = None,
@@ -41,7 +42,7 @@ def segment(
     """
     from streamseg.audio.find import find_inputs
     from streamseg.batch.dating import choose_dating
-    from streamseg.batch.job import Settings, cached_model
+    from streamseg.batch.job import FileJob, cached_model
     from streamseg.batch.outputs import plan_outputs
     from streamseg.batch.pool import run_here
     from streamseg.batch.run import Run
@@ -57,12 +58,12 @@ def segment(
     if several and target is None and chosen != "jsonl":
         raise UsageError(f"several inputs in {chosen} need a file each; give a folder with -o")
     dating = choose_dating(start_time, time_pattern, timezone, several)
-    settings = Settings(model, cached_model(model).hash, channel, track, silence_dbfs)
+    options, model_hash = Options(model, channel, track, silence_dbfs), cached_model(model).hash
 
     run = Run(None if format_name is None and sys.stdout.isatty() else chosen, complain)
     found = find_inputs(inputs, run.fail)
     for entry, place in zip(found, plan_outputs(found, target, chosen, to_folder), strict=True):
-        run.add(entry.path, settings, dating, place)
+        run.add(FileJob(entry.path, options, model_hash), dating, place)
     if scheduler:
         from streamseg.batch.cluster import run_on_cluster
 

@@ -11,8 +11,7 @@ from rich.text import Text
 from streamseg.grid import FLOOR_DBFS, Audio, to_dbfs
 from streamseg.live.monitor import Update
 from streamseg.text import printable
-from streamseg.timeline.records import Record
-from streamseg.timeline.utc import parse_utc
+from streamseg.timeline.records import GapRecord, Record, SpanRecord, TitleRecord
 
 METER_CELLS, METER_RANGE_DB = 20, 60
 REPEAT_NOTICE_S = 300.0
@@ -69,13 +68,12 @@ class Terminal:
 
 
 def _row(record: Record) -> str | None:
-    if record["type"] not in ("span", "gap", "title"):
+    if not isinstance(record, SpanRecord | GapRecord | TitleRecord):
         return None
-    began = time.strftime("%H:%M:%S", time.localtime(parse_utc(record["start_utc"])))
-    if record["type"] == "title":
-        return f"{began}  title: {record['title']}"
-    length = f"{record['end'] - record['start']:5.1f} s"
-    if record["type"] == "gap":
-        return f"{began}  {'(gap)':<13} {length}  {record['reason']}"
-    scores = f"{record['level_dbfs']:4.0f} dBFS  confidence {record['confidence']:.2f}"
-    return f"{began}  {record['label']:<13} {length}  {scores}"
+    began = time.strftime("%H:%M:%S", time.localtime(record.start_utc))
+    if isinstance(record, TitleRecord):
+        return f"{began}  title: {record.title}"
+    length = f"{record.end - record.start:5.1f} s"
+    if isinstance(record, GapRecord):
+        return f"{began}  {'(gap)':<13} {length}  {record.reason}"
+    return f"{began}  {record.label:<13} {length}  {record.level_dbfs:4.0f} dBFS  confidence {record.confidence:.2f}"

@@ -7,6 +7,7 @@ import typer
 
 from streamseg.cli.options import SilenceOption, complain
 from streamseg.errors import UsageError, needs_extra
+from streamseg.options import SILENCE_DBFS
 from streamseg.text import printable
 
 
@@ -39,7 +40,7 @@ def train(
     ] = None,
     hours: Annotated[float, typer.Option(min=0.05, max=100, help="How much audio to mix from a stem manifest.")] = 10,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed and data give the same model.")] = 0,
-    silence_dbfs: SilenceOption = -60.0,
+    silence_dbfs: SilenceOption = SILENCE_DBFS,
 ) -> None:
     """Train a model on your own audio, and score it on parts that were held out."""
     from streamseg.model import save_model

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from streamseg.api import ModelChoice, as_model, label_blocks, read_audio
 from streamseg.errors import UsageError
-from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, SILENCE_DBFS, Audio, Block, Floats, Ints, to_power
-from streamseg.model import DEFAULT_MODEL
+from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Floats, Ints, to_power
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 from streamseg.timeline.labels import WITH_SPEECH
-from streamseg.timeline.records import Gap, Span, Stretch
+from streamseg.timeline.stretches import Gap, Span, Stretch
 
 SHORTEST_MAX_LENGTH_S = 1.0
 LONGEST_S = 1e9
@@ -48,18 +48,18 @@ def select(
     Spans with one of `labels` are widened by `pad_s`, joined where less than `min_gap_s` is left between them, and
     split at pauses until none exceeds `max_length_s`. Clips never overlap, and never reach into damaged audio.
     """
-    model = as_model(model)
+    options = Options(as_model(model), channel, track, silence_dbfs)
     wanted = {labels} if isinstance(labels, str) else set(labels)
-    known = model.labels
+    known = options.model.labels
     if unknown := sorted(wanted.difference(known)):
         raise UsageError(f"the model has no label {unknown[0]}; it has {', '.join(known)}")
     if not (0 <= pad_s < LONGEST_S and 0 <= min_gap_s < LONGEST_S):
         raise UsageError("the padding and the minimum gap must be a number of seconds, 0 or more")
     if max_length_s is not None and not SHORTEST_MAX_LENGTH_S <= max_length_s < LONGEST_S:
         raise UsageError(f"the maximum length must be a number of seconds, {SHORTEST_MAX_LENGTH_S:g} or more")
-    blocks = read_audio(audio, sample_rate, track=track, channel=channel)
+    blocks = read_audio(audio, options, sample_rate)
     levels = Levels()
-    stretches = list(label_blocks(levels.watch(blocks), model, silence_dbfs))
+    stretches = list(label_blocks(levels.watch(blocks), options))
     return choose(stretches, levels, wanted, pad_s=pad_s, min_gap_s=min_gap_s, max_length_s=max_length_s)
 
 
@@ -77,7 +77,7 @@ class Levels:
                 cells = block.samples[: len(block.samples) // CELL_SAMPLES * CELL_SAMPLES].reshape(-1, CELL_SAMPLES)
                 centres.append(position + CELL_SAMPLES // 2 + CELL_SAMPLES * np.arange(len(cells)))
                 power.append(np.vecdot(cells, cells))
-            position += len(block.samples) if isinstance(block, Audio) else block.sample_count
+            position += block.sample_count
             yield block
         self.centres, self.power = np.concatenate(centres), np.concatenate(power)
 

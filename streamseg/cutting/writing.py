@@ -12,7 +12,7 @@ from streamseg.audio.file import errors_naming, read_frames
 from streamseg.cutting.selection import Clip
 from streamseg.errors import InputError, UsageError
 from streamseg.files import replacing, short_stem
-from streamseg.timeline.records import Record, to_line
+from streamseg.text import json_line
 
 AUDIO_FORMATS = {"wav": "wav", "flac": "flac", "mp3": "mp3", "m4a": "ipod"}
 """FFmpeg's muxer for each suffix."""
@@ -35,7 +35,7 @@ def write_clips(
     for index, frames in groupby(_frames_in(path, clips, track), lambda pair: pair[0]):
         _write_audio((frame for _, frame in frames), folder / names[index], kind, channel)
     with replacing(manifest) as partial:
-        partial.write_text("".join(to_line(_row(path, clip, name)) for clip, name in zip(clips, names, strict=True)))
+        partial.write_text("".join(json_line(_row(path, clip, name)) for clip, name in zip(clips, names, strict=True)))
     for name in earlier.difference(names):
         (folder / name).unlink(missing_ok=True)
     return manifest
@@ -43,14 +43,14 @@ def write_clips(
 
 def write_joined(
     path: Path, clips: Sequence[Clip], target: Path, kind: str, *, track: int | None, channel: int | None
-) -> list[Record]:
+) -> list[dict[str, object]]:
     """All the clips as one file. Returns the manifest's rows, with each clip's `offset` in that file."""
     _write_audio((frame for _, frame in _frames_in(path, clips, track)), target, kind, channel)
     offsets = np.cumsum([0, *(clip.duration for clip in clips)]).round(6).tolist()
     return [_row(path, clip, str(target)) | {"offset": at} for clip, at in zip(clips, offsets, strict=False)]
 
 
-def _row(path: Path, clip: Clip, name: str) -> Record:
+def _row(path: Path, clip: Clip, name: str) -> dict[str, object]:
     times = {"duration": clip.duration, "start": clip.start, "end": clip.end}
     return {"audio_filepath": name, **times, "labels": clip.labels, "source": str(path.resolve())}
 

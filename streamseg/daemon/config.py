@@ -21,9 +21,10 @@ from pydantic import (
 
 from streamseg.daemon.alarms.rules import Rule
 from streamseg.errors import UsageError
-from streamseg.grid import FLOOR_DBFS, SILENCE_DBFS
+from streamseg.grid import FLOOR_DBFS
 from streamseg.live.spec import MAX_DELAY_S, TITLE_ENCODING, Kind, SourceSpec
-from streamseg.model import DEFAULT_MODEL, SHIPPED_FOLDER, Model, load_model
+from streamseg.model import SHIPPED_FOLDER, Model, load_model
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 from streamseg.secrets import keep_secret
 
 MAX_SOURCES = 2000
@@ -221,6 +222,9 @@ class SourceConfig(_Table):
     title_encoding: str = TITLE_ENCODING
     alarm: dict[_AlarmName, AlarmConfig] = {}
 
+    def options(self) -> Options[Model]:
+        return Options(self.model, self.channel, self.track, self.silence_dbfs)
+
     def spec(self) -> SourceSpec:
         return SourceSpec(**{key: value for key, value in self if key not in ("model", "silence_dbfs", "alarm")})
 
@@ -275,14 +279,15 @@ class Document(_Table):
 @dataclass(frozen=True)
 class Source:
     spec: SourceSpec
-    model: Model
-    silence_dbfs: float
+    options: Options[Model]
     folder: Path
     rules: dict[str, Rule]
 
     def is_same_run(self, other: Self) -> bool:
         """Whether one can take the other's place without a new connection. Alarm rules may differ."""
-        mine, theirs = ((each.spec, each.model.hash, each.silence_dbfs, each.folder) for each in (self, other))
+        mine, theirs = (
+            (each.spec, each.options.with_model(each.options.model.hash), each.folder) for each in (self, other)
+        )
         return mine == theirs
 
 

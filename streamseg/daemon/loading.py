@@ -62,7 +62,7 @@ def load_config(path: Path, *, read_credentials: bool = True) -> Config:
     for index, source in enumerate(document.source):
         rules = dict(_rules(document, source, _key(("source", index)), mistakes))
         folder = document.output.directory / source.name
-        sources[source.name] = Source(source.spec(), source.model, source.silence_dbfs, folder, rules)
+        sources[source.name] = Source(source.spec(), source.options(), folder, rules)
     if mistakes:
         raise ConfigError(path, mistakes)
     return Config(path.absolute(), document.output, document.http, document.notify, sources)

@@ -111,7 +111,7 @@ class Service:
         watch, timeline = self._watches[name]
         alarms, records = watch.take(update, now), update.records
         if alarms or records:
-            self._store.add(timeline, [*records[:-1], *alarms, records[-1]] if update.ended else records + alarms)
+            self._store.add(timeline, [*records[:-1], *alarms, records[-1]] if update.ended else [*records, *alarms])
         if alarms or update.ended:
             self._store.save_state(timeline, watch.alarms.state())
         for alarm in alarms:
@@ -219,7 +219,7 @@ class Service:
             timeline = self._timelines[name]
             days = min(MAX_DOWNTIME_DAYS, self._config.output.retention_days or MAX_DOWNTIME_DAYS)
             resume_utc = timeline.end_utc and max(timeline.end_utc, time.time() - days * DAY_S)
-            self._monitor.add(source.spec, source.model, source.silence_dbfs, resume_utc)
+            self._monitor.add(source.spec, source.options, resume_utc)
             self._watches[name] = Watch(source, alarm_state or timeline.state), timeline
 
     def _keep_folders(self) -> None:

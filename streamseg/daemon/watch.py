@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from streamseg.daemon.alarms.rules import TRIPPED, Alarms
+from streamseg.daemon.alarms.rules import Alarms
 from streamseg.daemon.alarms.targets import sentence
 from streamseg.daemon.board import ENDED, Status, Totals
 from streamseg.daemon.config import Source
 from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, Missing, to_dbfs
 from streamseg.live.monitor import Update
-from streamseg.timeline.records import Record
+from streamseg.timeline.records import TRIPPED, AlarmRecord, SpanRecord, StretchRecord
+from streamseg.timeline.utc import format_utc
 
 LOG_BURST = 6
 LOG_EVERY_S = 120.0
@@ -27,7 +28,7 @@ class Watch:
         self.alarms = Alarms(source.rules, alarm_state)
         self._latest: Update | None = None
         self._power: deque[float] = deque(maxlen=HOPS_PER_S)
-        self._label_s = dict.fromkeys(source.model.labels, 0.0)
+        self._label_s = dict.fromkeys(source.options.model.labels, 0.0)
         self._gaps: dict[str, int] = {}
         self._gap_s: dict[str, float] = {}
         self._counted_s = 0.0
@@ -44,7 +45,7 @@ class Watch:
         if source.rules != self.alarms.rules:
             self.alarms = Alarms(source.rules, self.alarms.state())
 
-    def take(self, update: Update, now: float) -> list[Record]:
+    def take(self, update: Update, now: float) -> list[AlarmRecord]:
         """Return a record for each alarm that tripped or cleared. `now` is monotonic."""
         was_up, self._latest = self._latest is not None and self._latest.up, update
         if update.position_utc is None:
@@ -67,8 +68,13 @@ class Watch:
             self._log_link(update, now)
         records = []
         for change in self.alarms.take(now_utc):
-            record = change.record(self.source.spec.name) | {"start": max(0.0, round(change.utc - origin_utc, 3))}
-            fields = {key: record[key] for key in ("source", "alarm", "state", "since_utc")}
+            record = change.record(self.source.spec.name, max(0.0, round(change.utc - origin_utc, 3)))
+            fields = {
+                "source": record.source,
+                "alarm": record.alarm,
+                "state": record.state,
+                "since_utc": format_utc(record.since_utc),
+            }
             level = logging.WARNING if change.state == TRIPPED else logging.INFO
             log.log(level, "%s", sentence(record), extra={"event": "alarm", **fields})
             records.append(record)
@@ -98,7 +104,7 @@ class Watch:
         )
 
     def _feed_audio(self, update: Update, origin_utc: float) -> None:
-        counts = [len(block.samples) if isinstance(block, Audio) else block.sample_count for block in update.blocks]
+        counts = [block.sample_count for block in update.blocks]
         end_s = update.position_s - sum(counts) / SAMPLE_RATE
         for block, count in zip(update.blocks, counts, strict=True):
             end_s += count / SAMPLE_RATE
@@ -114,7 +120,11 @@ class Watch:
 
     def _newly_labelled(self, update: Update) -> Iterator[tuple[str, float, float]]:
         """The time whose label became final, that of the open span included."""
-        ends = [(record.get("label"), record["end"]) for record in update.records if record["type"] in ("span", "gap")]
+        ends = [
+            (record.label if isinstance(record, SpanRecord) else None, record.end)
+            for record in update.records
+            if isinstance(record, StretchRecord)
+        ]
         if update.label:
             ends.append((update.label, update.position_s - DELAY_HOPS / HOPS_PER_S))
         for label, end_s in ends:

@@ -13,9 +13,10 @@ import numpy as np
 from streamseg.engine.pipeline import Hops, Pipeline
 from streamseg.engine.spans import SpanJoiner
 from streamseg.features.stage import new_state
-from streamseg.grid import DELAY_HOPS, HOP_SAMPLES, HOPS_PER_S, SILENCE_DBFS, Audio, Block, Floats, Missing
+from streamseg.grid import DELAY_HOPS, HOP_SAMPLES, HOPS_PER_S, Audio, Block, Floats, Missing
 from streamseg.model import Model
-from streamseg.timeline.records import Event
+from streamseg.options import SILENCE_DBFS
+from streamseg.timeline.stretches import Event
 
 BATCH_HOPS = 256
 """Hops in one call of the pipeline, over all its streams. More would fall out of the CPU's cache."""

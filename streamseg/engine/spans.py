@@ -7,7 +7,7 @@ import numpy as np
 from streamseg.grid import HOP_SAMPLES, Floats, Ints, Missing, to_dbfs
 from streamseg.model import Model
 from streamseg.timeline.labels import SILENCE
-from streamseg.timeline.records import Change, Event, Gap, Span
+from streamseg.timeline.stretches import Change, Event, Gap, Span
 
 
 class SpanJoiner:

@@ -9,10 +9,11 @@ import numpy as np
 from streamseg.api import label_blocks
 from streamseg.audio.file import read_file
 from streamseg.evaluation.folders import Labelled
-from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, SILENCE_DBFS, Bools, Floats, Ints
+from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, Bools, Floats, Ints
 from streamseg.model import Model
+from streamseg.options import SILENCE_DBFS, Options
 from streamseg.timeline.labels import SILENCE, UNLABELLED, WITH_MUSIC, WITH_SPEECH
-from streamseg.timeline.records import Gap, Span
+from streamseg.timeline.stretches import Gap, Span
 
 GAP = "gap"
 CONFIDENCE_EDGES = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
@@ -105,10 +106,10 @@ def evaluate(
     model: Model, recordings: Sequence[Labelled], silence_dbfs: float = SILENCE_DBFS, masks: Sequence[Bools] = ()
 ) -> Scores:
     """Label each recording as `segment` does, and score all of it, or only the hops of its mask."""
-    tally = Tally(model.classes)
+    tally, options = Tally(model.classes), Options(model, silence_dbfs=silence_dbfs)
     for recording, mask in zip_longest(recordings, masks):
         if mask is None or mask.any():
-            found, confidence = tally.to_hops(label_blocks(read_file(recording.audio), model, silence_dbfs))
+            found, confidence = tally.to_hops(label_blocks(read_file(recording.audio), options))
             truth = recording.truth(tally.labels, len(found))
             if recording.origin.is_dir():  # A folder names a clip's sound, and says nothing of its padding.
                 truth[(found == tally.labels.index(SILENCE)) & (truth != found)] = UNLABELLED

@@ -1,17 +1,17 @@
-"""Timelines in the formats of other tools. Neighbouring pieces with one label are joined, except in JSONL."""
+"""Timelines in the formats of other tools. Neighbouring stretches with one label are joined, except in JSONL."""
 
 import csv
 import html
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-from streamseg.errors import InputError, UsageError
-from streamseg.text import printable, spreadsheet_text
+from streamseg.errors import UsageError
+from streamseg.text import clock_time, printable, spreadsheet_text
 from streamseg.timeline.labels import SILENCE, SPEECH, WITH_SPEECH
 from streamseg.timeline.records import Record, to_line
 from streamseg.timeline.table import Timeline, only_timeline, to_timelines
@@ -43,12 +43,14 @@ def choose_format(name: str | None, path: Path | None) -> str:
 def write_records(records: Iterable[Record], stream: TextIO, format_name: str, name: str = "the timeline") -> None:
     """Write JSONL as the records come, and any other format once they have ended. Errors begin with `name`."""
     if format_name == "jsonl":
-        try:
-            stream.writelines(map(to_line, records))
-        except ValueError as error:
-            raise InputError(f"{name}: a record holds an unreadable value ({error})") from None
-        return
-    timelines = [timeline.from_zero() for timeline in to_timelines(records, name)]
+        stream.writelines(map(to_line, records))
+    else:
+        write_timelines(to_timelines(records), stream, format_name, name)
+
+
+def write_timelines(timelines: list[Timeline], stream: TextIO, format_name: str, name: str) -> None:
+    """In any format but JSONL."""
+    timelines = [timeline.from_zero() for timeline in timelines]
     if format_name == "csv":
         csv.writer(stream, lineterminator="\n").writerows(_csv(timelines))
     elif format_name == "rttm":
@@ -57,34 +59,24 @@ def write_records(records: Iterable[Record], stream: TextIO, format_name: str, n
         stream.writelines(_SINGLE_SOURCE[format_name](only_timeline(timelines, name)))
 
 
-@dataclass(slots=True)
-class _Row:
-    start: float
-    end: float
+class _Row(NamedTuple):
+    """A row of a timeline's table, whose `run_start` and `run_end` are the times that exports give."""
+
     start_utc: float
     end_utc: float
+    start: float
+    end: float
     gap: bool
     name: str
     confidence: float
     level_dbfs: float
 
-    def extend(self, later: "_Row") -> None:
-        share = (later.end - later.start) / (later.end - self.start)
-        self.confidence += share * (later.confidence - self.confidence)
-        power = (1 - share) * 10 ** (self.level_dbfs / 10) + share * 10 ** (later.level_dbfs / 10)
-        self.level_dbfs = 10 * math.log10(power) if power else math.nan
-        self.end, self.end_utc = later.end, later.end_utc
 
-
-def _rows(timeline: Timeline, renamed: dict[str, str] | None = None) -> list[_Row]:
-    rows: list[_Row] = []
-    for start_utc, end_utc, start, end, gap, name, *measures in timeline.pieces.tolist():
-        row = _Row(start, end, start_utc, end_utc, gap, renamed.get(name, name) if renamed else name, *measures)
-        if rows and (rows[-1].end, rows[-1].gap, rows[-1].name) == (start, gap, row.name):
-            rows[-1].extend(row)
-        else:
-            rows.append(row)
-    return rows
+def _rows(timeline: Timeline, renamed: dict[str, str] | None = None) -> Iterator[_Row]:
+    if renamed:
+        timeline = replace(timeline, stretches=timeline.stretches.copy())
+        timeline.stretches["name"] = [renamed.get(name, name) for name in timeline.stretches["name"]]
+    return map(_Row._make, timeline.joined(by_audio=True).stretches.tolist())
 
 
 def _spans(timeline: Timeline, renamed: dict[str, str] | None = None) -> Iterator[_Row]:
@@ -153,8 +145,7 @@ def _vtt(timeline: Timeline) -> Iterable[str]:
 
 
 def _cue_time(time_s: float) -> str:
-    minutes, milliseconds = divmod(round(time_s * 1000), 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+    return clock_time(time_s, 3).zfill(len("00:00:00.000"))
 
 
 def _decimal(number: float, places: int = 7) -> str:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamseg.errors import InputError
-from streamseg.timeline.reader import MAX_RUN_S, parse_records
+from streamseg.timeline.reader import parse_records
+from streamseg.timeline.records import MAX_RUN_S, SpanRecord
 
 MAX_FILE_BYTES = 64 << 20
 SLACK_S = 0.1
@@ -96,8 +97,8 @@ def _plain(name: str) -> str:
 
 
 def _from_timeline(lines: list[str], path: Path) -> list[Label]:
-    spans = (record for record in parse_records(lines, str(path)) if record["type"] == "span")
-    return [Label(span["start"], span["end"], span["label"], str(path)) for span in spans]
+    spans = (record for record in parse_records(lines, str(path)) if isinstance(record, SpanRecord))
+    return [Label(span.start, span.end, span.label, str(path)) for span in spans]
 
 
 def _from_table(lines: list[str], names: Sequence[str], path: Path) -> Iterator[Label]:

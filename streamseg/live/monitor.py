@@ -12,15 +12,17 @@ from itertools import zip_longest
 import numpy as np
 
 from streamseg.engine import Engine, Stream
-from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, SILENCE_DBFS, Audio, Block
+from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block
 from streamseg.live.clock import MAX_SPAN_S, Clock, Placed
 from streamseg.live.events import Down, Ended, Reason, Title
 from streamseg.live.spec import SourceSpec
 from streamseg.live.stamps import Stamper
 from streamseg.live.workers import Member, Pool
 from streamseg.model import Model
-from streamseg.timeline.records import Change, Event, Record, end_record, start_record
-from streamseg.timeline.utc import format_utc
+from streamseg.options import Options
+from streamseg.timeline.records import Record, TitleRecord
+from streamseg.timeline.stretches import Event
+from streamseg.timeline.writer import RunWriter
 
 STEP_S = 0.06
 """How often to call `Monitor.step`."""
@@ -58,15 +60,13 @@ class Monitor:
         self._pool = Pool()
         self._runs: dict[str, _Run] = {}
 
-    def add(
-        self, spec: SourceSpec, model: Model, silence_dbfs: float = SILENCE_DBFS, resume_from_utc: float | None = None
-    ) -> None:
+    def add(self, spec: SourceSpec, options: Options[Model], resume_from_utc: float | None = None) -> None:
         """Start a run. With `resume_from_utc` it begins then, with a `not_running` gap up to the first audio."""
         if spec.name in self._runs:
             raise ValueError(f"{spec.name} is already monitored")
-        key = model.hash or str(id(model)), silence_dbfs
+        key = options.model.hash or str(id(options.model)), options.silence_dbfs
         engine = next((run.engine for run in self._runs.values() if run.engine_key == key), None)
-        engine = engine or Engine(model, silence_dbfs=silence_dbfs)
+        engine = engine or Engine(options.model, silence_dbfs=options.silence_dbfs)
         self._runs[spec.name] = _Run(self._pool.add(spec), engine, key, resume_from_utc)
 
     def step(self) -> dict[str, Update]:
@@ -127,7 +127,8 @@ class _Run:
         self._records: list[Record] = []
         self._blocks: list[Block] = []
         self._title: str | None = None
-        self._started = self._ended = False
+        self._writer: RunWriter | None = None
+        self._ended = False
         self._lag_s = 0.0
 
     def take(self, utc_offset_s: float) -> list[Placed]:
@@ -146,26 +147,21 @@ class _Run:
             if not (joinable and isinstance(item, Audio)):
                 groups.append([])
             groups[-1].append(item)
-            position += len(item.samples) if isinstance(item, Audio) else item.sample_count
+            position += item.sample_count
             joinable = isinstance(item, Audio) and len(item.samples) % HOP_SAMPLES == 0
         blocks = [group[0] if len(group) == 1 else _joined(group) for group in groups]
         self._blocks += blocks
         return blocks
 
     def write(self, events: Iterable[Event]) -> None:
-        self._begin()
-        for event in events:
-            record = event.record(self._name)
-            self._records += (
-                [self._stamper.at_reported(record)] if isinstance(event, Change) else self._stamper.stretch(record)
-            )
+        writer = self._begin()
+        self._records += [record for event in events for record in writer.write(event)]
 
     def end(self) -> None:
         if self.clock.origin is None:
             self.clock.origin = time.monotonic()
         self.write(self.engine.close(self.stream))
-        record = end_record(self._name, self.stream.position_samples, self.stream.lost_samples)
-        self._records.append(record | {"end_utc": format_utc(self._stamper.reported_utc)})
+        self._records.append(self._begin().end())
         self._ended = True
 
     def update(self) -> Update:
@@ -185,23 +181,24 @@ class _Run:
             title=self._title,
             lag_s=self._lag_s,
             position_s=position_s,
-            position_utc=self._stamper.utc(position_s) if self._started else None,
-            reported_utc=self._stamper.reported_utc if self._started else None,
+            position_utc=self._stamper.utc(position_s) if self._writer else None,
+            reported_utc=self._stamper.reported_utc if self._writer else None,
             ended=self._ended,
         )
 
-    def _begin(self) -> None:
+    def _begin(self) -> RunWriter:
         """The `start` record waits until it is known when the first sample was."""
-        if not self._started:
-            model, self._started = self.engine.model, True
-            self._records.append(self._stamper.at_reported(start_record(self._name, model.name, model.hash)))
+        if not self._writer:
+            start = self.engine.model.start_record(self._name, self._stamper.reported_utc)
+            self._writer = RunWriter(start, self._stamper)
+            self._records.append(start)
+        return self._writer
 
     def _write_title(self, text: str, position: int) -> None:
         if text != (self._title or ""):
             self._begin()
             self._title, start = text or None, position / SAMPLE_RATE
-            record = {"type": "title", "source": self._name, "start": start, "title": text}
-            self._records.append(record | {"start_utc": format_utc(self._stamper.utc(start))})
+            self._records.append(TitleRecord(self._name, start, text, self._stamper.utc(start)))
 
 
 def _joined(blocks: list[Block]) -> Audio:

@@ -1,9 +1,6 @@
-"""Gives one run's records their UTC fields. Each starts where the last one ended, unless a clock has stepped."""
+"""Gives one run's spans and gaps their UTC. Each starts where the last one ended, unless a clock has stepped."""
 
-from streamseg.grid import SAMPLE_RATE
 from streamseg.live.clock import Clock
-from streamseg.timeline.records import Record
-from streamseg.timeline.utc import DAY_S, format_utc
 
 
 class Stamper:
@@ -13,32 +10,20 @@ class Stamper:
 
     @property
     def reported_utc(self) -> float:
-        """Where the spans and gaps so far end."""
-        return self._utc(self._time(0) if self._reported is None else self._reported)
-
-    def at_reported(self, record: Record) -> Record:
-        """For a `start` or a `change`, which stand where the next span or gap will begin."""
-        self._reported = self._time(0) if self._reported is None else self._reported
-        return record | {"start_utc": format_utc(self.reported_utc)}
+        """Where the spans and gaps so far end. The first call fixes where the run begins."""
+        if self._reported is None:
+            self._reported = self._time(0)
+        return self._utc(self._reported)
 
     def utc(self, seconds: float) -> float:
         """The UTC of a recent moment of the run."""
         return self._utc(self._time(seconds))
 
-    def stretch(self, record: Record) -> list[Record]:
-        """The next span or gap, in one piece for each UTC day that it touches."""
-        start, end, start_utc = record["start"], record["end"], self.reported_utc
-        self._reported = max(self._time(end), (self._reported or self._time(0)) + (end - start) / 2)
-        end_utc, pieces = self.reported_utc, []
-        while (midnight := (start_utc // DAY_S + 1) * DAY_S) < end_utc:
-            share = (midnight - start_utc) / (end_utc - start_utc)
-            cut = round((start + share * (end - start)) * SAMPLE_RATE) / SAMPLE_RATE
-            pieces.append((start, cut, start_utc, midnight))
-            start, start_utc = cut, midnight
-        return [
-            record | {"start": start, "end": end, "start_utc": format_utc(start_utc), "end_utc": format_utc(end_utc)}
-            for start, end, start_utc, end_utc in (*pieces, (start, end, start_utc, end_utc))
-        ]
+    def advance(self, start_s: float, end_s: float) -> tuple[float, float]:
+        """The UTC of the edges of the next span or gap."""
+        start_utc = self.reported_utc
+        self._reported = max(self._time(end_s), (self._reported or self._time(0)) + (end_s - start_s) / 2)
+        return start_utc, self.reported_utc
 
     def _time(self, seconds: float) -> float:
         assert self._clock.origin is not None

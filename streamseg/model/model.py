@@ -2,7 +2,8 @@ from dataclasses import dataclass
 
 from streamseg.backends import Backend
 from streamseg.features.stage import FeatureSet
-from streamseg.timeline.labels import SILENCE
+from streamseg.timeline.labels import LABELS, SILENCE
+from streamseg.timeline.records import StartRecord
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,7 @@ class Model:
     def labels(self) -> tuple[str, ...]:
         """All that a timeline of this model can hold: the back end's classes, then the gate's silence."""
         return (*self.classes, SILENCE)
+
+    def start_record(self, source: str, start_utc: float | None) -> StartRecord:
+        labels = () if self.labels == LABELS else self.labels
+        return StartRecord(source, model=self.name, model_hash=self.hash, labels=labels, start_utc=start_utc)

@@ -23,9 +23,9 @@ from streamseg.features.texture import TextureFeatures
 from streamseg.files import replacing
 from streamseg.grid import HOP_SAMPLES
 from streamseg.model.model import Model
+from streamseg.options import DEFAULT_MODEL
 
 FORMAT = 1
-DEFAULT_MODEL = "bdasvm"
 MAX_MODEL_BYTES = 1 << 30
 
 _SIGNATURE, _SIGNATURE_REACH = b'"streamseg_model"', 100

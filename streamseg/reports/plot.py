@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator
 from streamseg.features.frames import BIN_HZ
 from streamseg.reports.colours import colours_for
 from streamseg.reports.spectrogram import BANDS, Spectrogram
-from streamseg.text import printable
+from streamseg.text import clock_time, printable
 from streamseg.timeline.labels import SILENCE
-from streamseg.timeline.table import Pieces, Timeline
+from streamseg.timeline.table import Stretches, Timeline, named
 
 RANGE_DB = 60
 _TICKS_HZ = (100, 500, 1000, 2000, 4000, 7000)
@@ -27,13 +27,15 @@ warnings.filterwarnings("ignore", "Glyph .* missing from")  # The picture shows 
 def draw(spectrogram: Spectrogram, timeline: Timeline, title: str) -> Figure:
     """`timeline` must count from the start of the audio."""
     start_s, end_s = spectrogram.start_s, spectrogram.end_s
-    pieces = timeline.pieces[(timeline.pieces["run_end"] > start_s) & (timeline.pieces["run_start"] < end_s)]
-    spans = pieces[~pieces["gap"]]
+    stretches = timeline.stretches[
+        (timeline.stretches["run_end"] > start_s) & (timeline.stretches["run_start"] < end_s)
+    ]
+    spans = stretches[~stretches["gap"]]
     colours = colours_for(spans["name"]) | ({SILENCE: "#b0b0b0"} if SILENCE in spans["name"] else {})
-    lanes: list[tuple[str, Pieces, dict[str, Any]]]
-    lanes = [(label, spans[spans["name"] == label], {"facecolor": colour}) for label, colour in colours.items()]
-    if pieces["gap"].any():
-        lanes.append(("(gap)", pieces[pieces["gap"]], _HATCHED))
+    lanes: list[tuple[str, Stretches, dict[str, Any]]]
+    lanes = [(label, spans[named(spans, label)], {"facecolor": colour}) for label, colour in colours.items()]
+    if stretches["gap"].any():
+        lanes.append(("(gap)", stretches[stretches["gap"]], _HATCHED))
 
     lanes_inches = 0.24 * min(max(len(lanes), 2), 200)
     figure = Figure(figsize=(12, 3.3 + lanes_inches), dpi=110, layout="constrained")
@@ -67,9 +69,8 @@ def _mark_time(axes: Axes, start_s: float, end_s: float) -> None:
     axes.xaxis.set_major_locator(MultipleLocator(step_s) if step_s and end_s - start_s > 4 else MaxNLocator(8))
 
     def clock(time_s: float, _: object) -> str:
-        minutes, seconds = divmod(round(time_s, 3), 60)
-        whole = f"{minutes // 60:.0f}:{minutes % 60:02.0f}" if end_s >= 3600 else f"{minutes:.0f}"
-        return f"{whole}:{seconds:06.3f}".rstrip("0").rstrip(".")
+        text = clock_time(time_s, 3).rstrip("0").rstrip(".")
+        return text if end_s >= 3600 else text.removeprefix("0:").removeprefix("0")
 
     axes.xaxis.set_major_formatter(clock)
     axes.set_xlabel("h:min:s" if end_s >= 3600 else "min:s")

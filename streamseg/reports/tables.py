@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from streamseg.reports.periods import Period, local_time
 from streamseg.reports.totals import Scope, Total, add_up
-from streamseg.text import printable, spreadsheet_text, table
+from streamseg.text import clock_time, printable, spreadsheet_text, table
 from streamseg.timeline.labels import LABELS, MUSIC, SPEECH_MUSIC
 
 _ROLES = {MUSIC: "foreground_music", SPEECH_MUSIC: "background_music"}
@@ -59,8 +59,8 @@ def _rows(title: str, names: list[str], totals: list[Total]) -> Iterator[list[st
         yield [title, "observed", "not observed", *labels]
     for name, total in [*zip(names, totals, strict=True), *[("total", add_up(totals))] * (len(totals) > 1)]:
         amounts = (_amount(total, label) for label in labels)
-        cells = ("-" if share is None else f"{_clock(seconds)} {share:6.1%}" for seconds, share in amounts)
-        yield [name, _clock(total.observed_s), _clock(total.not_observed_s), *cells]
+        cells = ("-" if share is None else f"{clock_time(seconds)} {share:6.1%}" for seconds, share in amounts)
+        yield [name, clock_time(total.observed_s), clock_time(total.not_observed_s), *cells]
 
 
 def _labels(sources: list[list[Total]]) -> list[str]:
@@ -83,8 +83,3 @@ def _figures(total: Total, zone: tzinfo | None) -> dict[str, Any]:
 def _amount(total: Total, label: str) -> tuple[float, float | None]:
     seconds, observed_s = total.label_s.get(label, 0.0), total.observed_s
     return round(float(seconds), 3), round(seconds / observed_s, 4) if observed_s else None
-
-
-def _clock(seconds: float) -> str:
-    minutes, whole_s = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{whole_s:02}"

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.reports.periods import Period, period_edges
-from streamseg.timeline.records import Record
-from streamseg.timeline.table import PIECE, Timeline
+from streamseg.timeline.records import StartRecord
+from streamseg.timeline.table import STRETCH, Timeline
 
 NOTABLE_OVERLAP_S = 60.0
 SPOOL_BYTES = 64 << 20
@@ -48,13 +48,13 @@ class Scope:
 
 
 class _Part(NamedTuple):
-    """A dated timeline whose pieces wait in the temporary file."""
+    """A dated timeline whose stretches wait in the temporary file."""
 
     start_utc: float
     end_utc: float
     place: int
     source: str
-    header: Record
+    header: StartRecord | None
 
 
 def find_totals(timelines: Iterable[Timeline], scope: Scope, warn: Callable[[str], None]) -> Iterator[list[Total]]:
@@ -66,10 +66,10 @@ def find_totals(timelines: Iterable[Timeline], scope: Scope, warn: Callable[[str
     with SpooledTemporaryFile(SPOOL_BYTES) as spool:
         for timeline in timelines:
             if timeline.dated:
-                starts, ends = timeline.pieces["start"], timeline.pieces["end"]
+                starts, ends = timeline.stretches["start"], timeline.stretches["end"]
                 parts.append(_Part(starts.min(), ends.max(), spool.tell(), timeline.source, timeline.header))
                 inside = (ends > scope.start_utc) & (starts < scope.end_utc)
-                pickle.dump([timeline.pieces[column][inside] for column in _COLUMNS], spool)
+                pickle.dump([timeline.stretches[column][inside] for column in _COLUMNS], spool)
             else:
                 undated.append([_whole(timeline.settled())])
         stations = {scope.name: parts} if scope.name and parts else _stations(parts)
@@ -79,8 +79,8 @@ def find_totals(timelines: Iterable[Timeline], scope: Scope, warn: Callable[[str
                 spool.seek(part.place)
                 loaded.append(pickle.load(spool))
             columns = map(np.concatenate, zip(*loaded, strict=True))
-            pieces = np.asarray(np.rec.fromarrays(list(columns), [(column, PIECE[column]) for column in _COLUMNS]))
-            if totals := _by_period(Timeline(station, True, pieces), scope, warn):
+            stretches = np.asarray(np.rec.fromarrays(list(columns), [(column, STRETCH[column]) for column in _COLUMNS]))
+            if totals := _by_period(Timeline(station, True, stretches), scope, warn):
                 yield totals
     yield from undated
 
@@ -104,10 +104,10 @@ def _stations(parts: list[_Part]) -> dict[str, list[_Part]]:
     stations: dict[str, list[_Part]] = defaultdict(list)
     folders: dict[str, list[_Part]] = defaultdict(list)
     for part in parts:
-        if "size" not in part.header:
+        if not part.header or part.header.size is None:
             stations[part.source].append(part)
-        elif series := part.header.get("series"):
-            stations[_without_dates(str(series))].append(part)
+        elif series := part.header.series:
+            stations[_without_dates(series)].append(part)
         else:
             folders[_without_dates(str(PurePath(part.source).parent / "*"))].append(part)
     for folder, found in folders.items():
@@ -123,7 +123,7 @@ def _without_dates(path: str) -> str:
 
 
 def _whole(timeline: Timeline) -> Total:
-    edges = np.array([0.0, timeline.pieces["end"].max(initial=0.0)])
+    edges = np.array([0.0, timeline.stretches["end"].max(initial=0.0)])
     label_s = {label: float(seconds[0]) for label, seconds in timeline.seconds(edges).items()}
     return Total(timeline.source, None, label_s, max(0.0, float(edges[1]) - sum(label_s.values())))
 
@@ -132,8 +132,8 @@ def _by_period(timeline: Timeline, scope: Scope, warn: Callable[[str], None]) ->
     settled = timeline.settled()
     if (overlap_s := _labelled_s(timeline) - _labelled_s(settled)) >= NOTABLE_OVERLAP_S:
         warn(f"{timeline.source}: {overlap_s:.0f} s are in more than one timeline or run, and count once")
-    start = settled.pieces["start"].min(initial=inf) if scope.start_utc == -inf else scope.start_utc
-    end = settled.pieces["end"].max(initial=-inf) if scope.end_utc == inf else scope.end_utc
+    start = settled.stretches["start"].min(initial=inf) if scope.start_utc == -inf else scope.start_utc
+    end = settled.stretches["end"].max(initial=-inf) if scope.end_utc == inf else scope.end_utc
     if start >= end:
         return []
     edges = np.clip(period_edges(start, end, scope.period, scope.zone), scope.start_utc, scope.end_utc)
@@ -146,4 +146,4 @@ def _by_period(timeline: Timeline, scope: Scope, warn: Callable[[str], None]) ->
 
 
 def _labelled_s(timeline: Timeline) -> float:
-    return float((timeline.pieces["end"] - timeline.pieces["start"]).sum(where=~timeline.pieces["gap"]))
+    return float((timeline.stretches["end"] - timeline.stretches["start"]).sum(where=~timeline.stretches["gap"]))

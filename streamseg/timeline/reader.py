@@ -1,83 +1,116 @@
 """Reads stored timelines, of this release and of every earlier one.
 
-Unknown types and fields pass through unread. A line that was cut short is skipped if it ends the file or its run;
-any other damage is an error that names the line.
+Unknown types and fields are passed over. A line that was cut short is skipped if it ends the file or its run; any
+other damage is an error that names the line.
 """
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from msgspec import DecodeError
+
 from streamseg.errors import InputError
-from streamseg.timeline.records import FORMAT, Record
+from streamseg.timeline.records import GapRecord, Record, SpanRecord, StartRecord, from_json, from_plain_line
 from streamseg.timeline.table import Timeline, to_timelines
 
 MAX_LINE_CHARACTERS = 1 << 20
-MAX_RUN_S = 1e10
-_NUMBER = (float, int)
-_decode = json.JSONDecoder().raw_decode
+_PADDING = "\0\ufeff \t\r\n"
+"""A power cut can leave zeros at the end of a file."""
+_NO_RECORD = "not a record of a JSONL timeline"
+
+
+class _CutShortError(ValueError):
+    """A line begins as a record does, and is not whole."""
 
 
 def read_timelines(path: Path) -> list[Timeline]:
-    """The spans and gaps of each source in a file."""
+    """The timeline of each source in a file."""
     # Half of a live file's lines are `change` records. They add nothing to its spans, so they are not even parsed.
-    lines = ("" if line.startswith('{"type": "change"') else line for line in _lines(path))
-    return to_timelines(parse_records(lines, str(path)), str(path))
+    return to_timelines(read_records(path, skip=('{"type": "change"',)))
 
 
-def read_records(path: Path, source: str | None = None) -> Iterator[Record]:
-    """All the records of a file, or those of one source, which must be in it."""
-    records = parse_records(_lines(path), str(path))
-    if source is not None:
-        records = (record for record in records if record.get("source") == source)
-        if not (first := next(records, None)):
-            raise InputError(f"{path} holds no source named {source!r}")
-        yield first
-    yield from records
+def read_records(path: Path, source: str | None = None, *, skip: tuple[str, ...] = ()) -> Iterator[Record]:
+    """The records of a file, or of one source, which must be in it. Lines that begin as in `skip` are not read."""
+    return (record for _, record in _parse(_lines(path), str(path), source, skip))
+
+
+def read_lines(path: Path, source: str | None = None) -> Iterator[str]:
+    """The lines of the same records, with whatever this release does not know in them."""
+    return (line.strip(_PADDING) + "\n" for line, _ in _parse(_lines(path), str(path), source))
 
 
 def parse_records(lines: Iterable[str], name: str) -> Iterator[Record]:
-    """Yield each record. Spans and gaps are sure to have their `source`, `start`, `end` and `label` or `reason`."""
-    torn: InputError | None = None
+    return (record for _, record in _parse(lines, name))
+
+
+def salvage_records(lines: Iterable[bytes]) -> Iterator[Record]:
+    """For the daemon, which must carry on: a damaged line is left out."""
+    for line in lines:
+        with suppress(ValueError):
+            yield parse_record(line.decode(errors="replace"))
+
+
+def parse_record(line: str) -> Record:
+    """Raises `ValueError` with the cause."""
+    try:
+        record: Record = from_plain_line(line)
+    except (DecodeError, RecursionError):
+        record = _parse_unusual(line.strip(_PADDING))
+    if isinstance(record, (SpanRecord, GapRecord)):
+        start_utc, end_utc = record.start_utc, record.end_utc
+        if record.end < record.start or (start_utc is not None and end_utc is not None and end_utc < start_utc):
+            raise ValueError("this record ends before it starts")
+    return record
+
+
+def _parse_unusual(text: str) -> Record:
+    """Such as a newer release's record, a null, or a file name that is not UTF-8."""
+    try:
+        fields = json.loads(text)
+    except json.JSONDecodeError as error:
+        if not text.startswith("{"):
+            raise ValueError(_NO_RECORD) from None
+        if error.msg == "Extra data":
+            raise ValueError("text follows the record") from None
+        raise _CutShortError(_NO_RECORD) from None
+    except RecursionError:
+        raise ValueError(_NO_RECORD) from None
+    if not (isinstance(fields, dict) and "type" in fields):
+        raise ValueError(_NO_RECORD)
+    return from_json(fields)
+
+
+def _parse(
+    lines: Iterable[str], name: str, source: str | None = None, skip: tuple[str, ...] = ()
+) -> Iterator[tuple[str, Record]]:
+    cut_short: InputError | None = None
+    found = source is None
     for number, line in enumerate(lines, 1):
-        if not (text := line.strip("\0\ufeff \t\r\n")):  # A power cut can leave zeros at the end of a file.
+        if line.startswith(skip):
             continue
         try:
-            record, length = _decode(text)
-            kind = record["type"]
-        except (ValueError, RecursionError, TypeError, KeyError) as error:
-            damage = torn or InputError(f"{name}, line {number}: not a record of a JSONL timeline")
-            if torn or not isinstance(error, ValueError) or text[0] != "{":
+            record = parse_record(line)
+        except ValueError as error:
+            if not line.strip(_PADDING):
+                continue
+            damage = cut_short or InputError(f"{name}, line {number}: {error}")
+            if cut_short or not isinstance(error, _CutShortError):
                 raise damage from None
-            torn = damage
+            cut_short = damage
             continue
-        if torn and kind != "start":
-            raise torn
-        torn = None
-        if fault := "text follows the record" if length < len(text) else _fault(kind, record):
-            raise InputError(f"{name}, line {number}: {fault}")
-        yield record
+        if cut_short and not isinstance(record, StartRecord):
+            raise cut_short
+        cut_short = None
+        if source is None or record.source == source:
+            found = True
+            yield line, record
+    if not found:
+        raise InputError(f"{name} holds no source named {source!r}")
 
 
 def _lines(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         yield from iter(partial(file.readline, MAX_LINE_CHARACTERS), "")
-
-
-def _fault(kind: object, record: Record) -> str | None:
-    if kind == "span" or kind == "gap":
-        start, end = record.get("start"), record.get("end")
-        if not (isinstance(start, _NUMBER) and isinstance(end, _NUMBER) and 0 <= start <= end < MAX_RUN_S):
-            return f"a {kind} needs a start and a later end in seconds, not {start!r} and {end!r}"
-        key = "label" if kind == "span" else "reason"
-        if not (isinstance(record.get("source"), str) and isinstance(name := record.get(key), str) and name):
-            return f"a {kind} needs a {key} and a source"
-    elif kind == "start":
-        if not isinstance(version := record.get("format", FORMAT), _NUMBER):
-            return f"the format must be a number, not {version!r}"
-        if version > FORMAT:
-            return f"this timeline has format {version}, and this release reads up to {FORMAT}; upgrade streamseg"
-    elif (meant := str(kind).strip(" .").lower()) in ("span", "gap"):
-        return f"write the type {kind!r} as {meant!r}"
-    return None

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from math import nan
+from dataclasses import dataclass, replace
 from sys import intern
 from typing import Any, Self
 
@@ -11,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamseg.errors import InputError
-from streamseg.timeline.records import Record
-from streamseg.timeline.utc import parse_utc
+from streamseg.timeline.records import GapRecord, Record, SpanRecord, StartRecord, TitleRecord
 
-EARLIEST_UTC, LATEST_UTC = parse_utc("1700-01-01"), parse_utc("9900-01-01")
 Seconds = NDArray[np.float64]
-Pieces = NDArray[np.void]
-PIECE = np.dtype(
+Stretches = NDArray[np.void]
+STRETCH = np.dtype(
     [
         ("start", "f8"),  # UTC in a dated timeline, otherwise seconds of audio
         ("end", "f8"),
@@ -33,76 +30,98 @@ PIECE = np.dtype(
 
 @dataclass(frozen=True)
 class Timeline:
+    """The spans and gaps of one source, as rows of `STRETCH`."""
+
     source: str
     dated: bool
-    pieces: Pieces
-    header: Record = field(default_factory=dict)
+    stretches: Stretches
+    header: StartRecord | None = None
     """The source's last `start` record."""
+    titles: Sequence[TitleRecord] = ()
 
     def settled(self) -> Self:
         """In order, with each moment once: a span counts before a gap, and then whichever began first."""
-        spans, gaps = (_without_overlap(self.pieces[self.pieces["gap"] == gap]) for gap in (False, True))
+        spans, gaps = (_without_overlap(self.stretches[self.stretches["gap"] == gap]) for gap in (False, True))
         edges = np.unique(np.concatenate([part[key] for part in (spans, gaps) for key in ("start", "end")]))
         gap_at, span_at = _covering(gaps, edges[:-1]), _covering(spans, edges[:-1])
         bare = (gap_at >= 0) & (span_at < 0)
         gaps = gaps[gap_at[bare]]
         gaps["start"], gaps["end"] = edges[:-1][bare], edges[1:][bare]
-        pieces = np.concatenate((spans, gaps))
-        return replace(self, pieces=pieces[pieces["start"].argsort(kind="stable")])
+        stretches = np.concatenate((spans, gaps))
+        return replace(self, stretches=stretches[stretches["start"].argsort(kind="stable")])
 
     def from_zero(self) -> Self:
-        """With `run_start` and `run_end` on one axis: a single run's audio, or else the time since the first piece."""
-        starts, ends = self.pieces["run_start"], self.pieces["run_end"]
+        """With `run_start` and `run_end` on one axis: a single run's audio, or else the time since the first row."""
+        starts, ends = self.stretches["run_start"], self.stretches["run_end"]
         if not starts[:1].any() and (starts[1:] >= ends[:-1]).all() and (starts < ends).all():
             return self
         settled = self.settled()
-        zero, places = (self.pieces["start"].min(), 3) if self.dated else (0.0, 7)
+        zero, places = (self.stretches["start"].min(), 3) if self.dated else (0.0, 7)
         for key in ("start", "end"):
-            settled.pieces[f"run_{key}"] = (settled.pieces[key] - zero).round(places)
+            settled.stretches[f"run_{key}"] = (settled.stretches[key] - zero).round(places)
         return settled
+
+    def joined(self, *, by_audio: bool = False) -> Self:
+        """With neighbours of one label, or one reason, as one row. They must touch in `start` or else in `run_start`.
+
+        Confidence is averaged over time, and level over power.
+        """
+        rows = self.stretches
+        if not len(rows):
+            return self
+        starts, ends = (rows["run_start"], rows["run_end"]) if by_audio else (rows["start"], rows["end"])
+        differs = (rows["name"][1:] != rows["name"][:-1]) | (rows["gap"][1:] != rows["gap"][:-1])
+        firsts = np.append(0, (differs | (starts[1:] != ends[:-1])).nonzero()[0] + 1)
+        joined, lasts = rows[firsts], np.append(firsts[1:], len(rows)) - 1
+        joined["end"], joined["run_end"] = rows["end"][lasts], rows["run_end"][lasts]
+        with np.errstate(all="ignore"):
+            weights = (ends - starts) / np.repeat(ends[lasts] - starts[firsts], lasts - firsts + 1)
+            joined["confidence"] = np.add.reduceat(weights * rows["confidence"], firsts)
+            joined["level_dbfs"] = 10 * np.log10(np.add.reduceat(weights * 10 ** (rows["level_dbfs"] / 10), firsts))
+        return replace(self, stretches=joined)
 
     def seconds(self, edges: Seconds, *, gaps: bool = False) -> dict[str, Seconds]:
         """The seconds of each label, or gap reason, between neighbouring edges. The timeline must be settled."""
-        pieces = self.pieces[self.pieces["gap"] == gaps]
+        stretches = self.stretches[self.stretches["gap"] == gaps]
         totals = {}
-        for name in dict.fromkeys(pieces["name"].tolist()):
-            chosen = pieces["name"] == name
-            starts, ends = pieces["start"][chosen], pieces["end"][chosen]
+        for name in dict.fromkeys(stretches["name"].tolist()):
+            chosen = named(stretches, name)
+            starts, ends = stretches["start"][chosen], stretches["end"][chosen]
             last = np.maximum(starts.searchsorted(edges, "right") - 1, 0)
             so_far = (ends - starts).cumsum()[last] - (ends[last] - edges.clip(starts[last], ends[last]))
             totals[name] = np.diff(so_far)
         return totals
 
 
-def to_timelines(records: Iterable[Record], name: str) -> list[Timeline]:
+def to_timelines(records: Iterable[Record]) -> list[Timeline]:
     """One timeline for each source, in the records' order. Undated runs of one source follow each other."""
     rows: dict[tuple[str, bool], list[tuple[Any, ...]]] = defaultdict(list)
     offsets: dict[str, float] = defaultdict(float)
-    headers: dict[str, Record] = {}
-    stamp, stamp_utc = "", nan  # Most pieces start where the last one ended, which saves parsing that time again.
-    try:
-        for record in records:
-            kind, source = record["type"], record.get("source", "")
-            if kind == "span" or kind == "gap":
-                run_start, run_end = record["start"], record["end"]
-                if dated := "start_utc" in record and "end_utc" in record:
-                    start = stamp_utc if record["start_utc"] == stamp else parse_utc(record["start_utc"])
-                    end = stamp_utc = parse_utc(stamp := record["end_utc"])
-                    if not EARLIEST_UTC < start <= end < LATEST_UTC:
-                        raise ValueError(f"{record['start_utc']} to {record['end_utc']} is out of order or range")
-                else:
-                    start, end = run_start + offsets[source], run_end + offsets[source]
-                gap = kind == "gap"
-                what = intern(record["reason" if gap else "label"])
-                measures = record.get("confidence", nan), record.get("level_dbfs", nan)
-                rows[source, dated].append((start, end, run_start, run_end, gap, what, *measures))
-            elif kind == "start":
+    headers: dict[str, StartRecord] = {}
+    titles: dict[str, list[TitleRecord]] = defaultdict(list)
+    for record in records:
+        source = record.source
+        if isinstance(record, SpanRecord):
+            gap, name, confidence, level = False, record.label, record.confidence, record.level_dbfs
+        elif isinstance(record, GapRecord):
+            gap, name, confidence, level = True, record.reason, None, None
+        else:
+            if isinstance(record, TitleRecord):
+                titles[source].append(record)
+            elif isinstance(record, StartRecord):
                 headers[source] = record
                 if earlier := rows.get((source, False)):
                     offsets[source] = earlier[-1][1]
-        return [Timeline(*key, np.array(found, PIECE), headers.get(key[0], {})) for key, found in rows.items()]
-    except (ValueError, TypeError, OverflowError) as error:
-        raise InputError(f"{name}: a record holds an unreadable value ({error})") from None
+            continue
+        start, end = record.start_utc, record.end_utc
+        if not (dated := start is not None and end is not None):
+            start, end = record.start + offsets[source], record.end + offsets[source]
+        rows[source, dated].append((start, end, record.start, record.end, gap, intern(name), confidence, level))
+    with np.errstate(over="ignore"):
+        return [
+            Timeline(source, dated, np.array(found, STRETCH), headers.get(source), titles[source])
+            for (source, dated), found in rows.items()
+        ]
 
 
 def only_timeline(timelines: Sequence[Timeline], name: str) -> Timeline:
@@ -110,16 +129,24 @@ def only_timeline(timelines: Sequence[Timeline], name: str) -> Timeline:
     if len(timelines) > 1:
         one, other = (f"{each.source!r} ({'dated' if each.dated else 'undated'})" for each in timelines[:2])
         raise InputError(f"{name} holds several sources, such as {one} and {other}; choose one with --source")
-    return timelines[0] if timelines else Timeline("", False, np.empty(0, PIECE))
+    return timelines[0] if timelines else Timeline("", False, np.empty(0, STRETCH))
 
 
-def _without_overlap(pieces: Pieces) -> Pieces:
-    pieces = pieces[pieces["start"].argsort(kind="stable")]
-    pieces["start"][1:] = np.maximum(pieces["start"][1:], np.maximum.accumulate(pieces["end"][:-1]))
-    return pieces[pieces["start"] < pieces["end"]]
+def named(stretches: Stretches, *names: str) -> NDArray[np.bool_]:
+    """Which rows have one of these labels or reasons. A plain comparison would drop a name's trailing NULs."""
+    found = np.zeros(len(stretches), bool)
+    for name in names:
+        found |= stretches["name"] == np.array(name, object)
+    return found
 
 
-def _covering(pieces: Pieces, moments: Seconds) -> NDArray[np.intp]:
-    """The index of the piece that holds each moment, or -1."""
-    index = pieces["start"].searchsorted(moments, "right") - 1
-    return np.where(moments < np.append(pieces["end"], -np.inf)[index], index, -1)
+def _without_overlap(stretches: Stretches) -> Stretches:
+    stretches = stretches[stretches["start"].argsort(kind="stable")]
+    stretches["start"][1:] = np.maximum(stretches["start"][1:], np.maximum.accumulate(stretches["end"][:-1]))
+    return stretches[stretches["start"] < stretches["end"]]
+
+
+def _covering(stretches: Stretches, moments: Seconds) -> NDArray[np.intp]:
+    """The index of the stretch that holds each moment, or -1."""
+    index = stretches["start"].searchsorted(moments, "right") - 1
+    return np.where(moments < np.append(stretches["end"], -np.inf)[index], index, -1)

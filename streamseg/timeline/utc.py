@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from streamseg.errors import UsageError
-from streamseg.timeline.records import Record
 
 DAY_S = 86_400
 _EPOCH = datetime(1970, 1, 1)
@@ -19,14 +18,6 @@ def parse_utc(text: str) -> float:
     """The inverse of `format_utc`. Any offset is accepted, and none means UTC. Raises `ValueError`."""
     moment = datetime.fromisoformat(text)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def with_utc(record: Record, origin_utc_s: float) -> Record:
-    """The record with a `start_utc` for its `start` and an `end_utc` for its `end`, where it has those.
-
-    `origin_utc_s` is the time of the run's second 0.
-    """
-    return record | {f"{key}_utc": format_utc(origin_utc_s + record[key]) for key in ("start", "end") if key in record}
 
 
 def find_zone(name: str) -> tzinfo:

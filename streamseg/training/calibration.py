@@ -10,8 +10,9 @@ from sklearn.isotonic import IsotonicRegression
 
 from streamseg.engine.pipeline import Hops, Pipeline
 from streamseg.features.stage import FeatureSet, Shapes, State, new_state
-from streamseg.grid import DELAY_HOPS, SILENCE_DBFS, Floats
+from streamseg.grid import DELAY_HOPS, Floats
 from streamseg.model import Model
+from streamseg.options import SILENCE_DBFS
 from streamseg.timeline.labels import UNLABELLED
 from streamseg.training.rows import Recording
 

@@ -12,8 +12,9 @@ from streamseg.backends import Backend
 from streamseg.errors import InputError
 from streamseg.evaluation.folders import Warn
 from streamseg.features.stage import FeatureSet
-from streamseg.grid import HOPS_PER_S, SILENCE_DBFS
+from streamseg.grid import HOPS_PER_S
 from streamseg.model import Model
+from streamseg.options import SILENCE_DBFS
 from streamseg.timeline.labels import SILENCE, UNLABELLED
 from streamseg.training.ape import EXCERPT_HOPS, FOR_CLIPS, ROW_STEP_HOPS, fit_ape
 from streamseg.training.excerpts import HELD_OUT_SHARE, cut, excerpt, pick_excerpts, split_groups

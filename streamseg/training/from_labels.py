@@ -9,8 +9,9 @@ from streamseg.api import read_vectors
 from streamseg.errors import InputError
 from streamseg.evaluation.folders import Labelled, Warn
 from streamseg.evaluation.tally import Scores, evaluate
-from streamseg.grid import HOPS_PER_S, SILENCE_DBFS
+from streamseg.grid import HOPS_PER_S
 from streamseg.model import Model
+from streamseg.options import SILENCE_DBFS
 from streamseg.timeline.labels import CLASSES, LABELS, UNLABELLED
 from streamseg.training.excerpts import HELD_OUT_SHARE, excerpt, split_groups
 from streamseg.training.fit import fit_backend

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.features.stage import FeatureSet, extract
-from streamseg.grid import SILENCE_DBFS, hop_power, to_power
+from streamseg.grid import hop_power, to_power
 from streamseg.model import Model
+from streamseg.options import SILENCE_DBFS
 from streamseg.timeline.labels import CLASSES, UNLABELLED
 from streamseg.training.calibration import calibrate_decoding
 from streamseg.training.fit import fit_backend

@@ -9,7 +9,7 @@ import streamseg
 from streamseg.cutting.selection import Levels, choose
 from streamseg.errors import UsageError
 from streamseg.grid import SAMPLE_RATE, Audio
-from streamseg.timeline.records import Gap, Span
+from streamseg.timeline.stretches import Gap, Span
 from tests.support import CLIP, stem
 
 

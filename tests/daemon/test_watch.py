@@ -8,7 +8,6 @@ from streamseg.daemon.loading import load_config
 from streamseg.daemon.watch import LOG_BURST, Watch
 from streamseg.grid import Missing
 from streamseg.live.monitor import Update
-from streamseg.timeline.utc import parse_utc
 from tests.daemon.harness import source
 
 UP = Update(
@@ -29,7 +28,7 @@ def test_an_outage_counts_from_the_last_audio_and_not_from_when_it_was_noticed(w
     watch.take(UP, now)
     watch.take(replace(DOWN, blocks=[Missing(160_000, "stalled")]), now + 0.1)
     [alarm] = [alarm for second in range(1, 60) for alarm in watch.take(DOWN, now + 0.1 + second)]
-    assert (alarm["start"], parse_utc(alarm["start_utc"]), parse_utc(alarm["since_utc"])) == (130, 1130, 1100)
+    assert (alarm.start, alarm.start_utc, alarm.since_utc) == (130, 1130, 1100)
     watch.take(replace(DOWN, blocks=[Missing(880_000, "stalled")]), now + 65)
     assert (watch.status().totals.gaps, watch.status().totals.gap_s) == ({"stalled": 1}, {"stalled": 65})
 
@@ -38,5 +37,5 @@ def test_an_hour_of_flapping_gives_one_alarm_and_no_flood_in_the_log(watch, capl
     caplog.set_level(logging.INFO)
     now = time.monotonic()
     alarms = [alarm for second in range(3600) for alarm in watch.take(UP if second % 3 else DOWN, now + second)]
-    assert [alarm["state"] for alarm in alarms] == ["tripped"]
+    assert [alarm.state for alarm in alarms] == ["tripped"]
     assert LOG_BURST < len(caplog.records) <= LOG_BURST + 31

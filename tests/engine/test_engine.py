@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from streamseg.engine import Engine
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Missing
 from streamseg.model import load_model
-from streamseg.timeline.records import Change, Gap, Span
+from streamseg.timeline.stretches import Change, Gap, Span
 from tests.support import agreement, cells, stem
 
 pytestmark = pytest.mark.parametrize("name", ["bdasvm", "bdasvm-classic", "ape"])

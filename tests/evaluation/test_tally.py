@@ -4,7 +4,7 @@ from sklearn.metrics import confusion_matrix, f1_score, recall_score
 
 from streamseg.evaluation.tally import Tally
 from streamseg.timeline.labels import CLASSES, LABELS
-from streamseg.timeline.records import Gap, Span
+from streamseg.timeline.stretches import Gap, Span
 
 
 def hops(letters):

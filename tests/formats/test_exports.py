@@ -26,7 +26,7 @@ RUN = stored.run_records(PARTS, "2026-03-01T06:00:00Z", "shows/the news.mp3")
 def export(tmp_path):
     def write(format_name, records=RUN):
         with (path := tmp_path / f"out{FORMATS[format_name]}").open("w", encoding="utf-8") as stream:
-            write_records(records, stream, format_name)
+            write_records(stored.typed(records), stream, format_name)
         return path
 
     return write
@@ -104,4 +104,4 @@ def test_vtt(export):
 @pytest.mark.parametrize("format_name", ["audacity", "ina", "textgrid", "vtt"])
 def test_sources_are_never_mixed_in_a_format_that_cannot_name_them(format_name):
     with pytest.raises(InputError, match=r"several sources.*--source"):
-        write_records(RUN + stored.run_records([("music", 2)]), io.StringIO(), format_name)
+        write_records(stored.typed(RUN + stored.run_records([("music", 2)])), io.StringIO(), format_name)

@@ -11,7 +11,10 @@ from streamseg.grid import SAMPLE_RATE, Audio, Missing
 from streamseg.live.clock import Clock
 from streamseg.live.events import Arrival, Dated, Down, Opened, Reason, Timing
 from streamseg.live.stamps import Stamper
+from streamseg.timeline.records import StartRecord, to_json
+from streamseg.timeline.stretches import Gap
 from streamseg.timeline.utc import DAY_S, parse_utc
+from streamseg.timeline.writer import RunWriter
 
 MIDNIGHT = parse_utc("2030-01-02")
 OFFSET = MIDNIGHT - 5_000
@@ -134,18 +137,19 @@ def test_a_step_of_the_system_clock_moves_utc_and_nothing_else(step_s):
     station = Station()
     stamper = Stamper(station.clock, delay_s=0)
     station.play(10)
-    [before] = stamper.stretch({"start": 0, "end": 10})
+    _, before_utc = stamper.advance(0, 10)
     station.offset += step_s
     station.play(10)
-    [after] = stamper.stretch({"start": 10, "end": 20})
+    start_utc, end_utc = stamper.advance(10, 20)
     assert station.gaps == []
-    assert parse_utc(after["start_utc"]) - parse_utc(before["end_utc"]) == step_s
-    assert parse_utc(after["end_utc"]) == pytest.approx(station.now + station.offset, abs=0.01)
+    assert start_utc - before_utc == step_s
+    assert end_utc == pytest.approx(station.now + station.offset, abs=0.01)
 
 
 def test_records_are_cut_at_each_utc_midnight():
     clock = Clock(OFFSET, resume_at=4_990)
-    pieces = Stamper(clock, delay_s=0).stretch({"start": 0, "end": DAY_S + 30})
+    writer = RunWriter(StartRecord("fm1"), Stamper(clock, delay_s=0))
+    pieces = map(to_json, writer.write(Gap(0, (DAY_S + 30) * 16_000, "not_running")))
     assert [(piece["start"], piece["end"], piece["start_utc"], piece["end_utc"][8:19]) for piece in pieces] == [
         (0, 10, "2030-01-01T23:59:50.000Z", "02T00:00:00"),
         (10, DAY_S + 10, "2030-01-02T00:00:00.000Z", "03T00:00:00"),

@@ -11,23 +11,23 @@ PARTS = st.lists(st.tuples(st.sampled_from(["speech", "owl", "gap"]), st.integer
 
 
 def timeline(*runs):
-    [found] = to_timelines([record for run in runs for record in run], "test")
+    [found] = to_timelines(stored.typed(record for run in runs for record in run))
     return found
 
 
 def on_one_axis(*runs):
-    return timeline(*runs).from_zero().pieces[["run_start", "run_end", "name"]].tolist()
+    return timeline(*runs).from_zero().stretches[["run_start", "run_end", "name"]].tolist()
 
 
 @given(st.lists(st.tuples(PARTS, st.integers(0, 40)), min_size=1, max_size=4), st.sets(st.integers(0, 99), min_size=2))
 def test_overlapping_runs_count_each_second_once(runs, edges):
     raw = timeline(*(stored.run_records(parts, float(began)) for parts, began in runs))
     expected = {}
-    for gap, start, end, name in sorted(raw.pieces[["gap", "start", "end", "name"]].tolist(), key=lambda p: p[:2]):
+    for gap, start, end, name in sorted(raw.stretches[["gap", "start", "end", "name"]].tolist(), key=lambda p: p[:2]):
         for second in range(int(start), int(end)):
             expected.setdefault(second, (gap, name))
     settled, edges = raw.settled(), sorted(edges)
-    assert (settled.pieces["start"][1:] >= settled.pieces["end"][:-1]).all()
+    assert (settled.stretches["start"][1:] >= settled.stretches["end"][:-1]).all()
     for gaps in (False, True):
         found = settled.seconds(np.array(edges, float), gaps=gaps)
         for index, first in enumerate(edges[:-1]):

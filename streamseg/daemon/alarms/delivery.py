@@ -13,11 +13,12 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from streamseg.daemon.alarms.targets import DeliveryError, send
 from streamseg.daemon.config import Config, NotifyConfig
 from streamseg.files import replacing
-from streamseg.timeline.records import Record
+from streamseg.timeline.records import AlarmRecord, from_json, to_json
 from streamseg.timeline.utc import DAY_S
 
 FIRST_RETRY_S = 1.0
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 class _Lane:
     """The undelivered changes of one alarm of one source."""
 
-    records: deque[Record] = field(default_factory=lambda: deque(maxlen=MAX_WAITING_PER_ALARM))
+    records: deque[AlarmRecord] = field(default_factory=lambda: deque(maxlen=MAX_WAITING_PER_ALARM))
     due: float = 0.0
     pause_s: float = 0.0
     paused_s: float = 0.0
@@ -50,14 +51,14 @@ class _Courier:
         self._log_at = 0.0
         threading.Thread(target=self._run, name="delivery", daemon=True).start()
 
-    def put(self, alarm: Record) -> None:
+    def put(self, alarm: AlarmRecord) -> None:
         with self._changed:
-            self._lanes.setdefault((alarm["source"], alarm["alarm"]), _Lane()).records.append(alarm)
+            self._lanes.setdefault((alarm.source, alarm.alarm), _Lane()).records.append(alarm)
             self._changed.notify()
 
-    def waiting(self) -> list[Record]:
+    def waiting(self) -> list[dict[str, Any]]:
         with self._changed:
-            return [record for lane in self._lanes.values() for record in lane.records]
+            return [to_json(record) for lane in self._lanes.values() for record in lane.records]
 
     def stop(self) -> None:
         with self._changed:
@@ -75,10 +76,12 @@ class _Courier:
                 lane.due, lane.paused_s = time.monotonic() + lane.pause_s, lane.paused_s + lane.pause_s
                 if lane.paused_s < GIVE_UP_AFTER_S:
                     continue
-                log.error("%s: gave up", self.target.title, extra={"event": "delivery_abandoned", "record": alarm})
+                log.error(
+                    "%s: gave up", self.target.title, extra={"event": "delivery_abandoned", "record": to_json(alarm)}
+                )
             self._settle(lane, alarm)
 
-    def _next_due(self) -> tuple[_Lane, Record] | None:
+    def _next_due(self) -> tuple[_Lane, AlarmRecord] | None:
         with self._changed:
             while not self._stopped:
                 lane = min(self._lanes.values(), key=lambda lane: lane.due, default=None)
@@ -87,13 +90,13 @@ class _Courier:
                 self._changed.wait(lane.due - time.monotonic() if lane else None)
         return None
 
-    def _settle(self, lane: _Lane, alarm: Record) -> None:
+    def _settle(self, lane: _Lane, alarm: AlarmRecord) -> None:
         with self._changed:
             if lane.records[0] is alarm:  # A full lane may have pushed it out meanwhile.
                 lane.records.popleft()
             lane.due = lane.pause_s = lane.paused_s = 0.0
             if not lane.records:
-                del self._lanes[alarm["source"], alarm["alarm"]]
+                del self._lanes[alarm.source, alarm.alarm]
         if self.problem and not self._lanes:
             self.problem, self._log_at = None, 0.0
             log.info("%s: no alarm is waiting any more", self.target.title, extra={"event": "delivery_resumed"})
@@ -109,12 +112,13 @@ class Delivery:
     def __init__(self, config: Config) -> None:
         self._couriers: dict[str, _Courier] = {}
         self.configure(config)
-        self._saved: tuple[Path, dict[str, list[Record]]] = self._outbox, {}
+        self._saved: tuple[Path, dict[str, list[dict[str, Any]]]] = self._outbox, {}
         with suppress(OSError, ValueError):
             self._saved = self._outbox, json.loads(self._outbox.read_bytes())
         for key, courier in self._couriers.items():
-            for alarm in self._saved[1].get(key, ()):
-                courier.put(alarm)
+            for alarm in map(from_json, self._saved[1].get(key, ())):
+                if isinstance(alarm, AlarmRecord):
+                    courier.put(alarm)
         self._closing = threading.Event()
         self._saver = threading.Thread(target=self._keep_saving, name="outbox", daemon=True)
         self._saver.start()
@@ -138,7 +142,7 @@ class Delivery:
         for courier in before.values():
             courier.stop()
 
-    def put(self, alarm: Record) -> None:
+    def put(self, alarm: AlarmRecord) -> None:
         for courier in self._couriers.values():
             courier.put(alarm)
 

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamseg.daemon.board import ActiveAlarm
-from streamseg.grid import HOPS_PER_S, SILENCE_DBFS, StereoFault, to_power
-from streamseg.timeline.records import Record
-from streamseg.timeline.utc import format_utc
+from streamseg.grid import HOPS_PER_S, StereoFault, to_power
+from streamseg.options import SILENCE_DBFS
+from streamseg.timeline.records import CLEARED, TRIPPED, AlarmRecord
 
 CONDITIONS = ("below", "labels", "down", "leg_dead", "out_of_phase")
-TRIPPED, CLEARED = "tripped", "cleared"
 CLICK_S = 0.5
 """Sound that is shorter than this does not interrupt a low level."""
 BLIP_S = 2.0
@@ -53,10 +52,8 @@ class AlarmChange(NamedTuple):
     """When the condition began."""
     message: str
 
-    def record(self, source: str) -> Record:
-        what = {"alarm": self.alarm, "state": self.state, "message": self.message}
-        when = {"start_utc": format_utc(self.utc), "since_utc": format_utc(self.since_utc)}
-        return {"type": "alarm", "source": source, **what, **when}
+    def record(self, source: str, start_s: float | None = None) -> AlarmRecord:
+        return AlarmRecord(source, self.alarm, self.state, self.message, self.utc, self.since_utc, start_s)
 
 
 class _Timer:

@@ -9,6 +9,7 @@ import time
 import urllib.error
 import urllib.request
 from base64 import b64encode
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from streamseg.daemon.alarms.rules import AlarmChange
@@ -16,7 +17,8 @@ from streamseg.daemon.config import NotifyConfig
 from streamseg.errors import StreamsegError
 from streamseg.files import scratch_file
 from streamseg.secrets import redact
-from streamseg.timeline.records import Record, to_line
+from streamseg.text import json_line
+from streamseg.timeline.records import AlarmRecord, to_json
 from streamseg.version import __version__
 
 _READ_BYTES = 1 << 16
@@ -27,16 +29,16 @@ class DeliveryError(StreamsegError):
     """A target did not take an alarm."""
 
 
-def trial_alarm() -> Record:
+def trial_alarm() -> AlarmRecord:
     return AlarmChange("test", "test", time.time(), time.time(), "this is only a test").record("streamseg")
 
 
-def sentence(alarm: Record) -> str:
-    return "{source}: {alarm} {state}: {message}".format_map(alarm)
+def sentence(alarm: AlarmRecord) -> str:
+    return f"{alarm.source}: {alarm.alarm} {alarm.state}: {alarm.message}"
 
 
-def send(target: NotifyConfig, alarm: Record) -> None:
-    alarm = alarm | {"text": sentence(alarm)}  # The field that chat services show.
+def send(target: NotifyConfig, record: AlarmRecord) -> None:
+    alarm = to_json(record) | {"text": sentence(record)}  # The field that chat services show.
     if cause := _post(target.webhook, target, alarm) if target.webhook else _run(target, alarm):
         raise DeliveryError(f"cannot deliver alarms to {target.title}: {cause}")
 
@@ -48,7 +50,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def _post(url: str, target: NotifyConfig, alarm: Record) -> str | None:
+def _post(url: str, target: NotifyConfig, alarm: dict[str, Any]) -> str | None:
     """Return the cause of a failure."""
     parts = urlsplit(url)
     headers = {"Content-Type": "application/json", "User-Agent": f"streamseg/{__version__}"}
@@ -67,7 +69,7 @@ def _post(url: str, target: NotifyConfig, alarm: Record) -> str | None:
     return None
 
 
-def _run(target: NotifyConfig, alarm: Record) -> str | None:
+def _run(target: NotifyConfig, alarm: dict[str, Any]) -> str | None:
     """Return the cause of a failure."""
     fields = ("source", "alarm", "state", "message", "text")
     environment = os.environ | {f"STREAMSEG_{field.upper()}": alarm[field] for field in fields}
@@ -84,7 +86,7 @@ def _run(target: NotifyConfig, alarm: Record) -> str | None:
             ) as process,
         ):
             try:
-                process.communicate(to_line(alarm).encode(), target.timeout_s)
+                process.communicate(json_line(alarm).encode(), target.timeout_s)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 return f"still running after {target.timeout_s:g} s"

@@ -14,7 +14,9 @@ from typing import Any
 
 from streamseg.errors import StreamsegError
 from streamseg.files import replacing
-from streamseg.timeline.utc import format_utc, parse_utc
+from streamseg.timeline.reader import parse_record
+from streamseg.timeline.records import StretchRecord
+from streamseg.timeline.utc import format_utc
 
 LOCK_FILE = ".lock"
 STATE_FILE = ".alarms.json"
@@ -82,13 +84,13 @@ class Folder:
         ends, today = [], format_utc(time.time())[:10]
         paths = sorted(path for path in self.path.glob(_DAILY_FILES) if path.stem <= today)
         for path in paths[-3:]:  # Near midnight two files are being written, and the newest may hold no span yet.
-            with suppress(PermissionError, ValueError, KeyError), path.open("r+b") as file:
+            with suppress(PermissionError, ValueError), path.open("r+b") as file:
                 cut_torn_line(file.fileno())
                 with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
                     at = max(text.rfind(b'{"type": "%s"' % kind) for kind in (b"start", b"span", b"gap"))
-                    last = json.loads(text[at : text.find(b"\n", at)])
-                    ends.append(parse_utc(last.get("end_utc") or last["start_utc"]))
-        return max(ends, default=None)
+                    last = parse_record(text[at : text.find(b"\n", at)].decode())
+                    ends.append(last.end_utc if isinstance(last, StretchRecord) else last.utc)
+        return max(filter(None, ends), default=None)
 
     def delete_before(self, date: str) -> None:
         for path in self.path.glob(_DAILY_FILES):

@@ -19,8 +19,9 @@ from typing import Any, NamedTuple
 
 from streamseg.daemon.storage.folder import Folder
 from streamseg.errors import StreamsegError
-from streamseg.timeline.records import Gap, Record, to_line
-from streamseg.timeline.utc import DAY_S, format_utc, parse_utc
+from streamseg.timeline.records import GapRecord, Record, StartRecord, StretchRecord, to_line
+from streamseg.timeline.utc import DAY_S, format_utc
+from streamseg.timeline.writer import cut_at_midnight
 
 NOT_STORED = "not_stored"
 MAX_WAITING_BYTES = 64 << 20
@@ -69,13 +70,13 @@ class StoredTimeline:
         return self._added_bytes - self._written_bytes
 
     def add(self, record: Record, limit_bytes: int) -> None:
-        if record["type"] == "start":
+        if isinstance(record, StartRecord):
             self._header, self._opened_dates = to_line(record).encode(), set()
-            self._end_s, self.end_utc, self._dropped = 0.0, parse_utc(record["start_utc"]), False
+            self._end_s, self.end_utc, self._dropped = 0.0, record.start_utc, False
         elif self.waiting_bytes > limit_bytes:
             self._dropped = True
             return
-        elif self._dropped and record["type"] in ("span", "gap"):
+        elif self._dropped and isinstance(record, StretchRecord):
             self._dropped = False
             self._fill_up_to(record)
         self._queue(record)
@@ -97,22 +98,21 @@ class StoredTimeline:
             self._written_state = state
         return files
 
-    def _fill_up_to(self, record: Record) -> None:
-        end_s, end_utc = record["start"], parse_utc(record["start_utc"])
-        while self.end_utc is not None and self._end_s < end_s:
-            stop_utc = min(end_utc, (self.end_utc // DAY_S + 1) * DAY_S)
-            stop_s = end_s if stop_utc == end_utc else min(end_s, round(self._end_s + stop_utc - self.end_utc, 3))
-            times = {"start_utc": format_utc(self.end_utc), "end_utc": format_utc(stop_utc)}
-            self._queue(Gap(0, 0, NOT_STORED).record(record["source"]) | {"start": self._end_s, "end": stop_s} | times)
+    def _fill_up_to(self, record: StretchRecord) -> None:
+        if self._end_s < record.start and self.end_utc is not None and record.start_utc is not None:
+            start_utc = min(self.end_utc, record.start_utc)  # The clock may have stepped back.
+            gap = GapRecord(record.source, self._end_s, record.start, NOT_STORED, start_utc, record.start_utc)
+            for part in cut_at_midnight(gap):
+                self._queue(part)
 
     def _queue(self, record: Record) -> None:
-        date = (record.get("start_utc") or record["end_utc"])[:10]
+        date = format_utc(record.utc or 0.0)[:10]
         text = to_line(record).encode()
         if date not in self._opened_dates and text != self._header:
             text = self._header + text
         self._opened_dates.add(date)
-        if record["type"] in ("span", "gap"):
-            self._end_s, self.end_utc = record["end"], parse_utc(record["end_utc"])
+        if isinstance(record, StretchRecord):
+            self._end_s, self.end_utc = record.end, record.end_utc
         self._added_bytes += len(text)
         self._lines.append(_Line(date, text, self._header))
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from msgspec import structs
 
 from streamseg.errors import InputError
-from streamseg.timeline.reader import parse_records
-from streamseg.timeline.records import Record
-from streamseg.timeline.table import Timeline, only_timeline, to_timelines
-from streamseg.timeline.utc import DAY_S, format_utc, parse_utc
+from streamseg.timeline.reader import salvage_records
+from streamseg.timeline.records import CLEARED, AlarmRecord, Record
+from streamseg.timeline.table import STRETCH, Timeline, only_timeline, to_timelines
+from streamseg.timeline.utc import DAY_S, format_utc
 
 TAIL_BYTES = 1 << 15
 _Piece = tuple[float, float, bool, str]
@@ -26,12 +27,15 @@ def history(source: str, folder: Path, start_utc: float, end_utc: float, bins: i
     """Times in the lists are seconds from `start_utc`."""
     days = range(int(start_utc // DAY_S), int(end_utc // DAY_S) + 1)
     paths = (folder / f"{format_utc(day * DAY_S)[:10]}.jsonl" for day in days)
-    records = [record | {"source": source} for path in paths for record in _since(path, format_utc(start_utc))]
-    timeline = only_timeline([each for each in to_timelines(records, source) if each.dated], source).settled()
-    shown = timeline.pieces[(timeline.pieces["end"] > start_utc) & (timeline.pieces["start"] < end_utc)]
-    pieces = _joined(shown[["start", "end", "gap", "name"]].tolist())
+    records = [structs.replace(record, source=source) for path in paths for record in _since(path, start_utc)]
+    timeline = only_timeline([each for each in to_timelines(records) if each.dated], source).settled()
+    shown = timeline.stretches[(timeline.stretches["end"] > start_utc) & (timeline.stretches["start"] < end_utc)]
+    pieces = _joined(timeline := replace(timeline, stretches=shown))
     if coarse := len(pieces) > bins:
-        pieces = _joined(list(_binned(replace(timeline, pieces=shown), start_utc, end_utc, bins)))
+        rows = [
+            (start, end, 0, 0, gap, name, 0, 0) for start, end, gap, name in _binned(timeline, start_utc, end_utc, bins)
+        ]
+        pieces = _joined(replace(timeline, stretches=np.array(rows, STRETCH)))
 
     def within(start: float, end: float) -> dict[str, float]:
         return {"start": round(max(start, start_utc) - start_utc, 3), "end": round(min(end, end_utc) - start_utc, 3)}
@@ -50,14 +54,14 @@ def history(source: str, folder: Path, start_utc: float, end_utc: float, bins: i
     }
 
 
-def _since(path: Path, stamp: str) -> Iterator[Record]:
+def _since(path: Path, start_utc: float) -> Iterator[Record]:
     """Files are in the order of time, so a short window needs only their ends."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         size, tail_bytes = file.seek(0, os.SEEK_END), TAIL_BYTES
         while tail_bytes < size:
             file.seek(size - tail_bytes)
-            first = next((record for record in _records(file) if record["type"] != "alarm"), None)
-            if first and str(first.get("start_utc")) <= stamp:
+            first = next((record for record in _records(file) if not isinstance(record, AlarmRecord)), None)
+            if first and first.utc is not None and first.utc <= start_utc:
                 break
             tail_bytes *= 2
         file.seek(max(0, size - tail_bytes))
@@ -66,10 +70,7 @@ def _since(path: Path, stamp: str) -> Iterator[Record]:
 
 def _records(file: BinaryIO) -> Iterator[Record]:
     """Spans, gaps and alarms. A damaged line leaves a hole in the picture, and does not take the rest with it."""
-    for line in file:
-        if b'"span"' in line or b'"gap"' in line or b'"alarm"' in line:
-            with suppress(InputError):
-                yield from parse_records([line.decode(errors="replace")], "")
+    return salvage_records(line for line in file if b'"span"' in line or b'"gap"' in line or b'"alarm"' in line)
 
 
 def _binned(timeline: Timeline, start_utc: float, end_utc: float, bins: int) -> Iterator[_Piece]:
@@ -77,7 +78,7 @@ def _binned(timeline: Timeline, start_utc: float, end_utc: float, bins: int) -> 
     width_s = (end_utc - start_utc) / bins
     # Bins lie on a fixed grid, so that the picture does not shimmer as the window moves.
     edges = (start_utc // width_s + np.arange(bins + 2)) * width_s
-    edges = edges.clip(timeline.pieces["start"][0], timeline.pieces["end"][-1])
+    edges = edges.clip(timeline.stretches["start"][0], timeline.stretches["end"][-1])
     winners: list[tuple[bool, str] | None] = [None] * (bins + 1)
     for gap in (False, True):
         if seconds := timeline.seconds(edges, gaps=gap):
@@ -89,21 +90,15 @@ def _binned(timeline: Timeline, start_utc: float, end_utc: float, bins: int) -> 
             yield start, end, *winner
 
 
-def _joined(pieces: list[_Piece]) -> list[_Piece]:
-    joined: list[_Piece] = []
-    for piece in pieces:
-        if joined and joined[-1][1:] == (piece[0], *piece[2:]):
-            joined[-1] = (joined[-1][0], *piece[1:])
-        else:
-            joined.append(piece)
-    return joined
+def _joined(timeline: Timeline) -> list[_Piece]:
+    rows: list[_Piece] = timeline.joined().stretches[["start", "end", "gap", "name"]].tolist()
+    return rows
 
 
 def _cleared_alarms(records: list[Record]) -> Iterator[tuple[float, float, str]]:
     for record in records:
-        if record["type"] == "alarm" and record.get("state") == "cleared":
-            with suppress(KeyError, ValueError, TypeError):
-                yield parse_utc(record["since_utc"]), parse_utc(record["start_utc"]), record["alarm"]
+        if isinstance(record, AlarmRecord) and record.state == CLEARED:
+            yield record.since_utc, record.start_utc, record.alarm
 
 
 def _serve() -> None:

@@ -10,6 +10,7 @@ from streamseg.daemon.alarms.rules import AlarmChange
 from streamseg.daemon.alarms.targets import DeliveryError, send
 from streamseg.daemon.config import NotifyConfig
 from streamseg.daemon.loading import load_config
+from streamseg.timeline.records import to_json
 from tests.daemon.harness import Webhook, source, table
 from tests.servers import wait_for
 from tests.support import CLIP, run
@@ -27,7 +28,7 @@ def configure(folder, *targets):
 def test_a_webhook_gets_the_record_a_sentence_and_its_credentials():
     with Webhook() as hook:
         send(NotifyConfig(webhook=hook.url.replace("//", "//me:p%40ss@"), headers={"X-Key": "k"}), alarm("fm1"))
-    assert hook.taken == [alarm("fm1") | {"text": "fm1: dead_air tripped: too quiet"}]
+    assert hook.taken == [to_json(alarm("fm1")) | {"text": "fm1: dead_air tripped: too quiet"}]
     assert (hook.headers["Authorization"], hook.headers["X-Key"]) == (f"Basic {b64encode(b'me:p@ss').decode()}", "k")
 
 

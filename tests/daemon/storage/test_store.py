@@ -11,21 +11,21 @@ from streamseg.daemon.storage import store as store_module
 from streamseg.daemon.storage.folder import Folder
 from streamseg.daemon.storage.store import Store
 from streamseg.errors import StreamsegError
-from streamseg.timeline.records import Span, start_record, to_line
-from streamseg.timeline.utc import format_utc, parse_utc, with_utc
+from streamseg.timeline.reader import read_records
+from streamseg.timeline.records import SpanRecord, StartRecord, TitleRecord, to_line
+from streamseg.timeline.utc import parse_utc
 from tests.servers import wait_for
-from tests.support import records
 
 ORIGIN = parse_utc("2024-03-01T23:59:00Z")
-START = start_record("fm1", "bdasvm", "0") | {"start_utc": format_utc(ORIGIN)}
+START = StartRecord("fm1", start_utc=ORIGIN)
 
 
 def span(start, end):
-    return with_utc(Span(start * 16_000, end * 16_000, "music", 1, -20).record("fm1"), ORIGIN)
+    return SpanRecord("fm1", start, end, "music", 1, -20, ORIGIN + start, ORIGIN + end)
 
 
 def days(folder):
-    return {path.stem: records(path.read_text()) for path in sorted(folder.glob("*.jsonl"))}
+    return {path.stem: list(read_records(path)) for path in sorted(folder.glob("*.jsonl"))}
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def store(monkeypatch):
 
 
 def test_each_day_has_its_own_file_which_opens_with_start(store, tmp_path):
-    late = {"type": "title", "source": "fm1", "start": 61, "start_utc": format_utc(ORIGIN + 61)}
+    late = TitleRecord("fm1", 61, "late", ORIGIN + 61)
     store.add(store.open(tmp_path), [START, span(0, 30), late, span(30, 60), span(60, 70)])
     assert store.close(time.monotonic() + 30)
     assert days(tmp_path) == {
@@ -50,7 +50,7 @@ def test_each_day_has_its_own_file_which_opens_with_start(store, tmp_path):
 def test_a_restart_cuts_a_torn_line_and_finds_where_the_spans_end(store, tmp_path, tail):
     (tmp_path / "2024-03-01.jsonl").write_bytes((to_line(START) + to_line(span(0, 30))).encode() + tail)
     (tmp_path / "2024-03-02.jsonl").write_bytes(tail)
-    (tmp_path / "2999-01-01.jsonl").write_text(to_line(span(0, 1) | {"end_utc": "2999-01-01T00:00:01Z"}))
+    (tmp_path / "2999-01-01.jsonl").write_text(to_line(span(3e9, 3e9 + 1)))
     assert store.open(tmp_path).end_utc == ORIGIN + 30
     assert list(days(tmp_path).values())[:2] == [[START, span(0, 30)], []]
 
@@ -86,9 +86,14 @@ def test_time_that_did_not_fit_in_memory_becomes_a_gap(store, tmp_path, monkeypa
     assert store.close(time.monotonic() + 30)
     first, second = days(tmp_path).values()
     assert first[:2] == [START, span(0, 10)]
-    assert [record.get("reason") for record in (first[-1], *second)] == ["not_stored", None, "not_stored", None]
+    assert [getattr(record, "reason", None) for record in (first[-1], *second)] == [
+        "not_stored",
+        None,
+        "not_stored",
+        None,
+    ]
     for before, after in pairwise(first[1:] + second[1:]):
-        assert (before["end"], before["end_utc"]) == (after["start"], after["start_utc"])
+        assert (before.end, before.end_utc) == (after.start, after.start_utc)
 
 
 def test_a_disk_that_hangs_holds_up_neither_the_loop_nor_the_exit(store, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
 from streamseg.daemon.web.history import history
-from streamseg.timeline.records import to_line
+from streamseg.text import json_line
 from streamseg.timeline.utc import DAY_S, format_utc, parse_utc
 from tests import stored
 from tests.support import cells
@@ -13,8 +13,15 @@ def test_a_window_across_midnight_with_a_damaged_and_a_torn_line(tmp_path):
     parts = [("music", 60), ("music", 40), ("music", 10), ("gap", 5), ("speech", 60)]
     stored.write_daily(tmp_path, stored.run_records(parts, MIDNIGHT - 100))
     path = tmp_path / "2026-03-02.jsonl"
-    alarm = {"type": "alarm", "alarm": "dead_air", "state": "cleared", "since_utc": format_utc(MIDNIGHT - 500)}
-    cleared = to_line(alarm | {"start_utc": format_utc(MIDNIGHT + 20)})
+    alarm = {
+        "type": "alarm",
+        "source": "fm1",
+        "message": "",
+        "alarm": "dead_air",
+        "state": "cleared",
+        "since_utc": format_utc(MIDNIGHT - 500),
+    }
+    cleared = json_line(alarm | {"start_utc": format_utc(MIDNIGHT + 20)})
     path.write_text('{"type": "span", \0\0\n' + path.read_text() + cleared + '{"type": "span", "sou')
     found = history("fm1", tmp_path, MIDNIGHT - 50, MIDNIGHT + 50, 100)
     assert found["pieces"] == [

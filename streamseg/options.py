@@ -1,0 +1,24 @@
+"""The choices that decide a timeline's labels, and their defaults. This loads no heavy library, for `--help`."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+DEFAULT_MODEL = "bdasvm"
+SILENCE_DBFS = -60.0
+
+_Model = TypeVar("_Model")
+_Other = TypeVar("_Other")
+
+
+@dataclass(frozen=True)
+class Options(Generic[_Model]):
+    """`Options[Model]` can label audio. `Options[str]` names the model, and so can be sent to another process."""
+
+    model: _Model
+    channel: int | None = None
+    """Counted from 1, like `track`. None is the mix."""
+    track: int | None = None
+    silence_dbfs: float = SILENCE_DBFS
+
+    def with_model(self, model: _Other) -> "Options[_Other]":
+        return Options(model, self.channel, self.track, self.silence_dbfs)
