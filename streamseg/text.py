@@ -1,7 +1,10 @@
 """Text for people and programs. Users' text is kept from acting on a terminal or a spreadsheet."""
 
+import csv
+import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import TextIO
 
 _SPELLING = "\xa0\u200c\u200d\u202f\u3000"
 """Spaces and joiners that languages need, although Python calls them unprintable."""
@@ -9,6 +12,8 @@ _SPELLING = "\xa0\u200c\u200d\u202f\u3000"
 
 def printable(text: str) -> str:
     """One line, with control characters and undecodable bytes written as escapes."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() or each in _SPELLING else ascii(each)[1:-1] for each in text)
 
 
@@ -17,12 +22,20 @@ def spreadsheet_text(text: str) -> str:
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
 
 
-def table(rows: Iterable[Sequence[str]]) -> str:
-    """The first column to the left and the others to the right, never wrapped or cut."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
-    return "\n".join(map(str.rstrip, lines))
+def write_csv(rows: Iterable[Iterable[object]], stream: TextIO) -> None:
+    """A file with more than ASCII in it opens with a byte order mark, without which Excel misreads UTF-8."""
+    csv.writer(buffer := io.StringIO(), lineterminator="\n").writerows(rows)
+    text = buffer.getvalue()
+    stream.write(text if text.isascii() or not stream.seekable() else f"\ufeff{text}")
+
+
+def table(rows: Iterable[Sequence[str]], left: Container[int] = (0,)) -> str:
+    """The columns in `left` to the left and the others to the right, never wrapped or cut."""
+    columns = [[printable(cell) for cell in column] for column in zip(*rows, strict=True)]
+    for index, column in enumerate(columns):
+        pad, width = str.ljust if index in left else str.rjust, max(map(len, column))
+        column[:] = [pad(cell, width) for cell in column]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def clock_time(seconds: float, places: int = 0) -> str:

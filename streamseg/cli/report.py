@@ -1,96 +1,56 @@
 """`streamseg report`: airtime for each label."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from datetime import date, datetime, timedelta
-from enum import StrEnum
-from math import inf
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from streamseg.cli.options import complain
 from streamseg.cli.output import OutputOption, refuse_to_overwrite, text_output
-from streamseg.errors import InputError, UsageError
-from streamseg.reports.periods import Period, midnight
-
-if TYPE_CHECKING:
-    from streamseg.reports.totals import Scope
-    from streamseg.timeline.table import Timeline
-
-
-class Layout(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
+from streamseg.cli.timelines import (
+    FromOption,
+    LayoutOption,
+    NameOption,
+    TimelineFiles,
+    TimelinesArgument,
+    ToOption,
+    ZoneOption,
+    choose_days,
+    choose_layout,
+    is_other_day,
+)
+from streamseg.reports.periods import Period
 
 
 def report(
-    timelines: Annotated[list[Path], typer.Argument(metavar="TIMELINE...", readable=False, help="Files or folders.")],
+    timelines: TimelinesArgument,
     by: Annotated[Period, typer.Option(case_sensitive=False, help="The length of a row.")] = Period.DAY,
-    timezone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="Such as Europe/Paris or UTC.  [default: this machine's]")
+    hours: Annotated[str | None, typer.Option(metavar="FROM-TO", help="Count only these hours: 06:00-19:00.")] = None,
+    weekdays: Annotated[
+        str | None, typer.Option("--days", metavar="DAYS", help="Count only these days: mon-fri.")
     ] = None,
-    first: Annotated[
-        datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="DATE", help="The first day: 2026-03-01.")
-    ] = None,
-    last: Annotated[
-        datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="DATE", help="The last day, included.")
-    ] = None,
-    name: Annotated[str | None, typer.Option(help="Total all dated timelines as one source with this name.")] = None,
-    layout: Annotated[
-        Layout | None, typer.Option("--format", case_sensitive=False, help="[default: by -o, or table]")
-    ] = None,
+    timezone: ZoneOption = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    name: NameOption = None,
+    layout: LayoutOption = None,
     output: OutputOption = None,
 ) -> None:
-    """Total the music, speech and missing time in timelines, by hour, day or month."""
-    from streamseg.audio.find import find_inputs
-    from streamseg.reports.tables import write_csv, write_json, write_table
-    from streamseg.reports.totals import Scope, find_totals
-    from streamseg.timeline.utc import find_zone
-
-    zone = None if timezone is None else find_zone(timezone)
-    if any(day and not 1800 <= day.year <= 9000 for day in (first, last)) or (first and last and first > last):
-        raise UsageError("--from and --to must be days of broadcasting, in that order")
-    start_utc = midnight(first, zone) if first else -inf
-    scope = Scope(by, zone, start_utc, midnight(last + timedelta(days=1), zone) if last else inf, name)
-    failures: list[object] = []
-
-    def fail(error: object) -> None:
-        failures.append(error)
-        complain(error)
-
-    paths = [entry.path for entry in find_inputs(timelines, fail, suffixes={".jsonl"}, kind="timelines")]
-    refuse_to_overwrite(output, paths)
-    if sources := list(find_totals(_read(paths, scope, fail), scope, complain)):
-        writers = {"table": write_table, "csv": write_csv, "json": write_json}
-        with text_output(output) as stream:
-            writers.get(layout or (output.suffix[1:].lower() if output else ""), write_table)(sources, scope, stream)
-    elif not failures:
-        fail("the timelines hold nothing" + (" for those days" if first or last else " yet"))
-    raise typer.Exit(1 if failures else 0)
-
-
-def _read(paths: list[Path], scope: "Scope", fail: Callable[[object], None]) -> Iterator["Timeline"]:
+    """Total the music, speech and missing time in timelines."""
+    from streamseg.reports.schedule import Schedule
+    from streamseg.reports.stations import find_stations
+    from streamseg.reports.tables import write_totals
+    from streamseg.reports.totals import find_totals
     from streamseg.timeline.reader import read_timelines
 
-    for path in paths:
-        try:
-            yield from [] if _is_another_day(path, scope) else read_timelines(path)
-        except InputError as error:
-            fail(error)
-        except OSError as error:
-            fail(f"{path}: {error.strerror}")
-
-
-def _is_another_day(path: Path, scope: "Scope") -> bool:
-    """The daemon's `<source>/<date>.jsonl` holds that UTC day alone, so years of them need not be read for a month."""
-    from streamseg.timeline.reader import read_records
-    from streamseg.timeline.utc import DAY_S, parse_utc
-
-    with suppress(ValueError):
-        day_utc = parse_utc(date.fromisoformat(path.stem).isoformat())
-        if not scope.start_utc - DAY_S < day_utc < scope.end_utc:
-            return next((record.source for record in read_records(path)), None) == path.resolve().parent.name
-    return False
+    schedule = None if hours is None and weekdays is None else Schedule.parse(hours, weekdays)
+    days, layout = choose_days(timezone, first, last), choose_layout(layout, output)
+    files = TimelineFiles(timelines)
+    refuse_to_overwrite(output, files.paths)
+    window = days.start_utc, days.end_utc
+    found = files.read(lambda path: [] if is_other_day(path, *window) else read_timelines(path))
+    if sources := list(find_totals(find_stations(found, *window, name), days, by, schedule, complain)):
+        with text_output(output) as stream:
+            write_totals(sources, by, days.zone, layout, stream)
+    elif not files.failed:
+        files.fail("the timelines hold nothing" + (" for those days" if first or last or schedule else " yet"))
+    files.exit()

@@ -1,6 +1,5 @@
 """Timelines in the formats of other tools. Neighbouring stretches with one label are joined, except in JSONL."""
 
-import csv
 import html
 import math
 import re
@@ -11,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple, TextIO
 
 from streamseg.errors import UsageError
-from streamseg.text import clock_time, printable, spreadsheet_text
+from streamseg.text import clock_time, printable, spreadsheet_text, write_csv
 from streamseg.timeline.labels import SILENCE, SPEECH, WITH_SPEECH
 from streamseg.timeline.records import Record, to_line
 from streamseg.timeline.table import Timeline, only_timeline, to_timelines
@@ -52,7 +51,7 @@ def write_timelines(timelines: list[Timeline], stream: TextIO, format_name: str,
     """In any format but JSONL."""
     timelines = [timeline.from_zero() for timeline in timelines]
     if format_name == "csv":
-        csv.writer(stream, lineterminator="\n").writerows(_csv(timelines))
+        write_csv(_csv(timelines), stream)
     elif format_name == "rttm":
         stream.writelines(_rttm(timelines))
     else:

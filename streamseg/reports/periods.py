@@ -1,7 +1,9 @@
-"""Hours, days and months as a time zone's clocks show them, however long daylight saving makes them."""
+"""Hours, days, weeks and months as a time zone's clocks show them, however long daylight saving makes them."""
 
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
+from math import inf
+from typing import NamedTuple
 
 from streamseg.errors import UsageError
 
@@ -14,10 +16,19 @@ _QUARTER_S = 900
 class Period(StrEnum):
     HOUR = "hour"
     DAY = "day"
+    WEEK = "week"
     MONTH = "month"
 
 
-_STEPS_S = {Period.HOUR: _QUARTER_S, Period.DAY: 12 * 3600, Period.MONTH: 20 * 24 * 3600}
+class Days(NamedTuple):
+    """The days that a report covers, and the zone of its clock. None is this machine's."""
+
+    zone: tzinfo | None
+    start_utc: float = -inf
+    end_utc: float = inf
+
+
+_STEPS_S = {Period.HOUR: _QUARTER_S, Period.DAY: 12 * 3600, Period.WEEK: 5 * 24 * 3600, Period.MONTH: 20 * 24 * 3600}
 """Steps that cannot jump over a period."""
 
 
@@ -44,7 +55,8 @@ def period_edges(start_utc: float, end_utc: float, period: Period, zone: tzinfo 
 def _period_start(utc_s: float, period: Period, zone: tzinfo | None) -> float:
     if period is not Period.HOUR:
         day = local_time(utc_s, zone).date()
-        return midnight(day if period is Period.DAY else day.replace(day=1), zone)
+        days_in = {Period.DAY: 0, Period.WEEK: day.weekday(), Period.MONTH: day.day - 1}[period]
+        return midnight(day - timedelta(days=days_in), zone)
     start, hour = utc_s // _QUARTER_S * _QUARTER_S, _hour(utc_s, zone)
     while _hour(start - _QUARTER_S, zone) == hour:
         start -= _QUARTER_S

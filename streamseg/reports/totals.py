@@ -1,27 +1,20 @@
 """How long each label was on the air, for each source and period."""
 
-import pickle
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import tzinfo
 from itertools import pairwise
 from math import inf
-from pathlib import PurePath
-from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.reports.periods import Period, period_edges
-from streamseg.timeline.records import StartRecord
-from streamseg.timeline.table import STRETCH, Timeline
+from streamseg.errors import UsageError
+from streamseg.reports.periods import Days, Period, period_edges
+from streamseg.reports.schedule import Schedule
+from streamseg.reports.stations import Station
+from streamseg.timeline.table import Timeline
 
 NOTABLE_OVERLAP_S = 60.0
-SPOOL_BYTES = 64 << 20
-_COLUMNS = ("start", "end", "gap", "name")
-_DATE_FOLDERS = re.compile(r"(?<![^/])(19|20)\d\d([-_/]?\d\d){0,3}(?=/)")
 
 
 @dataclass(frozen=True)
@@ -30,6 +23,7 @@ class Total:
     period: tuple[float, float] | None
     """In UTC. None for an undated timeline."""
     label_s: dict[str, float]
+    """Has every label that the source's models can write."""
     not_observed_s: float
 
     @property
@@ -37,52 +31,23 @@ class Total:
         return sum(self.label_s.values())
 
 
-@dataclass(frozen=True)
-class Scope:
-    period: Period
-    zone: tzinfo | None
-    start_utc: float = -inf
-    end_utc: float = inf
-    name: str | None = None
-    """Total every dated timeline as one source of this name."""
-
-
-class _Part(NamedTuple):
-    """A dated timeline whose stretches wait in the temporary file."""
-
-    start_utc: float
-    end_utc: float
-    place: int
-    source: str
-    header: StartRecord | None
-
-
-def find_totals(timelines: Iterable[Timeline], scope: Scope, warn: Callable[[str], None]) -> Iterator[list[Total]]:
-    """The periods of each dated source, and one total for each undated timeline.
-
-    A source's files may come in any order, so they wait in a temporary file: memory holds one source at a time.
-    """
-    undated, parts = [], []
-    with SpooledTemporaryFile(SPOOL_BYTES) as spool:
-        for timeline in timelines:
-            if timeline.dated:
-                starts, ends = timeline.stretches["start"], timeline.stretches["end"]
-                parts.append(_Part(starts.min(), ends.max(), spool.tell(), timeline.source, timeline.header))
-                inside = (ends > scope.start_utc) & (starts < scope.end_utc)
-                pickle.dump([timeline.stretches[column][inside] for column in _COLUMNS], spool)
-            else:
-                undated.append([_whole(timeline.settled())])
-        stations = {scope.name: parts} if scope.name and parts else _stations(parts)
-        for station in sorted(stations):
-            loaded = []
-            for part in stations[station]:
-                spool.seek(part.place)
-                loaded.append(pickle.load(spool))
-            columns = map(np.concatenate, zip(*loaded, strict=True))
-            stretches = np.asarray(np.rec.fromarrays(list(columns), [(column, STRETCH[column]) for column in _COLUMNS]))
-            if totals := _by_period(Timeline(station, True, stretches), scope, warn):
+def find_totals(
+    stations: Iterable[Station], days: Days, period: Period, schedule: Schedule | None, warn: Callable[[str], None]
+) -> Iterator[list[Total]]:
+    """The periods of each dated source, and one total for each undated timeline. Only time in `schedule` counts."""
+    for station in stations:
+        source, settled = station.timeline.source, station.timeline.settled()
+        if settled.dated:
+            if (overlap_s := _labelled_s(station.timeline) - _labelled_s(settled)) >= NOTABLE_OVERLAP_S:
+                warn(f"{source}: {overlap_s:.0f} s are in more than one timeline or run, and count once")
+            if totals := _by_period(Station(settled, station.labels), days, period, schedule):
                 yield totals
-    yield from undated
+        elif schedule:
+            raise UsageError(
+                f"{source} has no clock time for --hours or --days; label it with --start-time or --time-pattern"
+            )
+        else:
+            yield [_whole(Station(settled, station.labels))]
 
 
 def add_up(totals: list[Total]) -> Total:
@@ -96,52 +61,34 @@ def add_up(totals: list[Total]) -> Total:
     return replace(totals[0], period=period, label_s=dict(label_s), not_observed_s=not_observed_s)
 
 
-def _stations(parts: list[_Part]) -> dict[str, list[_Part]]:
-    """A live source has a name. Recordings belong together when their paths differ in the time alone.
-
-    Those with no time in their names are one station for each folder, unless some were on the air together.
-    """
-    stations: dict[str, list[_Part]] = defaultdict(list)
-    folders: dict[str, list[_Part]] = defaultdict(list)
-    for part in parts:
-        if not part.header or part.header.size is None:
-            stations[part.source].append(part)
-        elif series := part.header.series:
-            stations[_without_dates(series)].append(part)
-        else:
-            folders[_without_dates(str(PurePath(part.source).parent / "*"))].append(part)
-    for folder, found in folders.items():
-        pairs = pairwise(sorted(found, key=lambda part: part.start_utc))
-        together = any(later.start_utc < (one.start_utc + one.end_utc) / 2 for one, later in pairs)
-        for part in found:
-            stations[part.source if together or len(found) == 1 else folder].append(part)
-    return stations
-
-
-def _without_dates(path: str) -> str:
-    return re.sub(r"\*([-_./ :T]?\*)+", "*", _DATE_FOLDERS.sub("*", path))
-
-
-def _whole(timeline: Timeline) -> Total:
+def _whole(station: Station) -> Total:
+    timeline, labels = station
     edges = np.array([0.0, timeline.stretches["end"].max(initial=0.0)])
-    label_s = {label: float(seconds[0]) for label, seconds in timeline.seconds(edges).items()}
+    label_s = dict.fromkeys(labels, 0.0) | {label: float(found[0]) for label, found in timeline.seconds(edges).items()}
     return Total(timeline.source, None, label_s, max(0.0, float(edges[1]) - sum(label_s.values())))
 
 
-def _by_period(timeline: Timeline, scope: Scope, warn: Callable[[str], None]) -> list[Total]:
-    settled = timeline.settled()
-    if (overlap_s := _labelled_s(timeline) - _labelled_s(settled)) >= NOTABLE_OVERLAP_S:
-        warn(f"{timeline.source}: {overlap_s:.0f} s are in more than one timeline or run, and count once")
-    start = settled.stretches["start"].min(initial=inf) if scope.start_utc == -inf else scope.start_utc
-    end = settled.stretches["end"].max(initial=-inf) if scope.end_utc == inf else scope.end_utc
+def _by_period(station: Station, days: Days, period: Period, schedule: Schedule | None) -> list[Total]:
+    timeline, labels = station
+    start = timeline.stretches["start"].min(initial=inf) if days.start_utc == -inf else days.start_utc
+    end = timeline.stretches["end"].max(initial=-inf) if days.end_utc == inf else days.end_utc
     if start >= end:
         return []
-    edges = np.clip(period_edges(start, end, scope.period, scope.zone), scope.start_utc, scope.end_utc)
-    columns = {label: seconds.round(3).tolist() for label, seconds in settled.seconds(edges).items()}
+    edges = np.clip(period_edges(start, end, period, days.zone), days.start_utc, days.end_utc)
+    # Cut the periods wherever the schedule begins or ends, and add up the parts that it holds.
+    cuts, counts = edges, np.ones(len(edges) - 1)
+    if schedule:
+        cuts = np.union1d(edges, list(schedule.edges(edges[0], edges[-1], days.zone)))
+        counts = np.array([schedule.holds(middle, days.zone) for middle in ((cuts[:-1] + cuts[1:]) / 2).tolist()])
+    firsts = cuts.searchsorted(edges[:-1])
+    lengths = np.add.reduceat(np.diff(cuts) * counts, firsts).tolist()
+    seconds = dict.fromkeys(labels, np.zeros(len(counts))) | timeline.seconds(cuts)
+    columns = {label: np.add.reduceat(each * counts, firsts).round(3).tolist() for label, each in seconds.items()}
     totals = []
-    for index, (start, end) in enumerate(pairwise(edges.tolist())):
-        label_s = {label: column[index] for label, column in columns.items()}
-        totals.append(Total(timeline.source, (start, end), label_s, max(0.0, end - start - sum(label_s.values()))))
+    for index, (times, length_s) in enumerate(zip(pairwise(edges.tolist()), lengths, strict=True)):
+        if length_s:
+            label_s = {label: column[index] for label, column in columns.items()}
+            totals.append(Total(timeline.source, times, label_s, max(0.0, length_s - sum(label_s.values()))))
     return totals
 
 

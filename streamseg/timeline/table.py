@@ -38,6 +38,7 @@ class Timeline:
     header: StartRecord | None = None
     """The source's last `start` record."""
     titles: Sequence[TitleRecord] = ()
+    """A run begins without a title, so each `start` record stands here as an empty one."""
 
     def settled(self) -> Self:
         """In order, with each moment once: a span counts before a gap, and then whichever began first."""
@@ -110,6 +111,7 @@ def to_timelines(records: Iterable[Record]) -> list[Timeline]:
                 titles[source].append(record)
             elif isinstance(record, StartRecord):
                 headers[source] = record
+                titles[source].append(TitleRecord(source, 0.0, "", record.start_utc))
                 if earlier := rows.get((source, False)):
                     offsets[source] = earlier[-1][1]
             continue

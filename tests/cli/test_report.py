@@ -102,3 +102,37 @@ def test_recordings_in_a_folder_are_one_station_unless_on_the_air_together(tmp_p
         records = stored.run_records([("music", 3600)], f"2026-03-01T{at}Z", f"logs/{name}.mp3", size=1)
         stored.write(tmp_path / f"{name}.jsonl", records)
     assert columns(report(tmp_path)["totals"], "source", "observed_s") == expected
+
+
+def test_a_quota_counts_all_speech_in_set_hours_by_the_week(tmp_path):
+    night, day = [("music", 6 * 3600)], [("speech", 3600), ("speech_music", 7200), ("speech_noise", 3600)]
+    parts = [*night, *day, ("music", 8 * 3600), ("gap", 3600), ("speech", 5 * 3600)] * 9
+    path = stored.write(tmp_path / "t.jsonl", stored.run_records(parts, "2026-03-01T00:00:00+01:00"))
+    quota = "--by", "week", "--hours", "06:00-19:00", "--days", "mon-fri"
+    keys = "date", "hour", "observed_s", "not_observed_s", "all_speech_s", "all_speech_share"
+    assert columns(report(path, *quota, zone="Europe/Paris")["rows"], *keys) == [
+        ("2026-02-23", None, 0, 65 * 3600, 0, None),
+        ("2026-03-02", None, 60 * 3600, 5 * 3600, 20 * 3600, 0.3333),
+        ("2026-03-09", None, 12 * 3600, 53 * 3600, 4 * 3600, 0.3333),
+    ]
+    table = run("report", path, *quota, "--timezone", "Europe/Paris", check=True).stdout
+    assert "all speech" in table and "20:00:00  33.3%" in table
+    by_hour = report(path, "--by", "hour", "--hours", "23:30-01:00", "--to", "2026-03-01", zone="Europe/Paris")
+    assert columns(by_hour["rows"], "date", "hour", "observed_s") == [("2026-03-01", 0, 3600), ("2026-03-01", 23, 1800)]
+
+
+def test_a_model_without_music_gives_no_figure_for_it(tmp_path):
+    stored.write(tmp_path / "a.jsonl", stored.run_records([("owl", 3)], source="a"))
+    stored.write(tmp_path / "b.jsonl", stored.run_records([("speech", 3)], source="b", labels=("speech", "silence")))
+    stored.write(tmp_path / "c.jsonl", stored.run_records([("noise", 3)], source="c"))
+    found = columns(report(tmp_path)["rows"], "foreground_music_s", "background_music_share", "all_speech_s")
+    assert found == [(None, None, None), (None, None, 3), (0, 0, 0)]
+
+
+def test_any_character_may_stand_in_a_label(tmp_path):
+    labels = ["owl\0", "\0", "owl", "a\0b", "\udce9"]
+    path = stored.write(tmp_path / "t.jsonl", stored.run_records([(label, 2) for label in labels], 1e9))
+    assert {label: each["seconds"] for label, each in report(path)["totals"][0]["labels"].items()} == dict.fromkeys(
+        labels, 2
+    )
+    assert r"owl\x00" in run("report", path, check=True).stdout
