@@ -43,7 +43,7 @@ class _Commands(TyperGroup):
         for title, functions in _PANELS.items():
             names = [function.__name__ for function in functions]
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(9), self.commands[name].get_short_help_str(80)) for name in names])
+                formatter.write_dl([(name.ljust(9), self.commands[name].get_short_help_str(120)) for name in names])
 
 
 app = typer.Typer(

@@ -82,6 +82,9 @@ def choose_days(timezone: str | None, first: datetime | None, last: datetime | N
 
 
 def choose_layout(layout: Layout | None, output: Path | None) -> Layout:
+    from streamseg.formats.exports import refuse_other_kinds
+
+    refuse_other_kinds(output)
     suffix = output.suffix.lower() if output else ""
     if layout or suffix in _TEXT_SUFFIXES or not suffix[1:].isalpha():
         return layout or Layout.TABLE

@@ -26,17 +26,27 @@ FORMATS = {
     "vtt": ".vtt",
 }
 """Each format's file suffix."""
+_OTHER_KINDS = re.compile(
+    r"\.(xls[xmb]?|od[st]|numbers|docx?|rtf|pdf|html?|xml|srt|png|jpe?g|svg|zip|gz|parquet|sqlite|model)", re.IGNORECASE
+)
 _INA_LABELS = dict.fromkeys(WITH_SPEECH, SPEECH) | {SILENCE: "noEnergy"}
 
 
 def choose_format(name: str | None, path: Path | None) -> str:
     """The format that was named, or else the one that the path's suffix stands for, or else JSONL."""
+    refuse_other_kinds(path)
     if name is None:
         suffix = path.suffix.lower() if path else ""
         return next((name for name, known in FORMATS.items() if known.lower() == suffix), "jsonl")
     if name.lower() not in FORMATS:
         raise UsageError(f"unknown format {name!r}; choose from {', '.join(FORMATS)}")
     return name.lower()
+
+
+def refuse_other_kinds(path: Path | None) -> None:
+    """Text under such a name would not open in the program that the name belongs to."""
+    if path and _OTHER_KINDS.fullmatch(path.suffix):
+        raise UsageError(f"-o {path}: streamseg does not write {path.suffix} files; spreadsheets open a .csv")
 
 
 def write_records(records: Iterable[Record], stream: TextIO, format_name: str, name: str = "the timeline") -> None:
