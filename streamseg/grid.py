@@ -24,10 +24,16 @@ DELAY_HOPS = 19
 FLOOR_DBFS = -120.0
 
 
+DECODE_ERROR = "decode_error"
+NO_AUDIO = "no_audio"
+"""The reasons that a recording's own time is `Missing`: it is damaged, or its sound begins after its picture."""
+
+
 class StereoFault(IntEnum):
     NONE = 0
-    LEG_DEAD = 1
+    LEFT_DEAD = 1
     OUT_OF_PHASE = 2
+    RIGHT_DEAD = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +42,7 @@ class Audio:
 
     samples: Floats
     power: Floats
-    """Per hop, the mean square of the channels that carry sound, before they were mixed."""
+    """Per hop, the variance of the channels that carry sound, before they were mixed."""
     faults: NDArray[np.uint8]
     """Per hop, a `StereoFault`."""
 
@@ -49,7 +55,7 @@ class Audio:
         whole = len(samples) - len(samples) % HOP_SAMPLES
         power = hop_power(samples[:whole])
         if len(rest := samples[whole:]):
-            power = np.append(power, np.vecdot(rest, rest) / np.float32(len(rest)))
+            power = np.append(power, rest.var())
         return cls(samples, power, np.zeros(len(power), np.uint8))
 
 
@@ -65,9 +71,9 @@ Block = Audio | Missing
 
 
 def hop_power(samples: Floats) -> Floats:
-    """The mean square of each hop: `(..., hops * HOP_SAMPLES)` to `(..., hops)`."""
+    """The variance of each hop, since a DC offset is no sound: `(..., hops * HOP_SAMPLES)` to `(..., hops)`."""
     hops = samples.reshape(*samples.shape[:-1], samples.shape[-1] // HOP_SAMPLES, HOP_SAMPLES)
-    power: Floats = np.vecdot(hops, hops) / np.float32(HOP_SAMPLES)
+    power: Floats = hops.var(axis=-1)
     return power
 
 

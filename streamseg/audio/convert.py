@@ -7,10 +7,10 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from streamseg.audio.downmix import DECODE_ERROR, Downmixer
+from streamseg.audio.downmix import Downmixer
 from streamseg.audio.losses import Decoded
 from streamseg.errors import InputError
-from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Floats, Missing
+from streamseg.grid import DECODE_ERROR, HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Floats, Missing
 
 MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 1_000, 768_000
@@ -25,12 +25,12 @@ BLOCK_VALUES = 1 << 20
 _SHORT_FILTER = {"filter_size": "22", "kaiser_beta": "6.5"}
 
 
-def convert(pieces: Iterable[Decoded], *, channel: int | None, block_s: float) -> Iterator[Block]:
-    """An error from `pieces` is raised after the audio before it."""
+def convert(frames: Iterable[Decoded], *, channel: int | None, block_s: float) -> Iterator[Block]:
+    """An error from `frames` is raised after the audio before it."""
     converter = Converter(channel=channel, block_s=block_s)
     try:
-        for piece in pieces:
-            if blocks := converter.skip(piece) if isinstance(piece, float) else converter.push_frame(piece):
+        for frame in frames:
+            if blocks := converter.skip(frame) if isinstance(frame, Missing) else converter.push_frame(frame):
                 yield from blocks
     except Exception:
         yield from converter.flush()
@@ -50,7 +50,7 @@ def convert_array(samples: NDArray[Any], sample_rate: int, *, channel: int | Non
 class Converter:
     """For one source, whose format may change on the way. `channel` counts from 1; None mixes them all.
 
-    The blocks hold as much time as went in, to the nearest sample, and no gap follows another.
+    The blocks hold as much time as went in, to the nearest sample, and gaps that follow each other differ in reason.
     """
 
     def __init__(self, *, channel: int | None = None, block_s: float = 0.0) -> None:
@@ -61,7 +61,8 @@ class Converter:
         self._gathered: list[Floats] = []
         self._gathered_samples = 0
         self._downmixer = Downmixer()
-        self._missing_samples = 0
+        self._lfe: list[int] = []
+        self._missing = Missing(0, DECODE_ERROR)
 
     def push_frame(self, frame: av.AudioFrame) -> list[Block]:
         frame.pts = None
@@ -86,13 +87,13 @@ class Converter:
         frame.sample_rate = int(sample_rate)
         return self.push_frame(frame)
 
-    def skip(self, seconds: float) -> list[Block]:
-        """Take note of audio that was lost to damage. Its gap comes with the next audio."""
+    def skip(self, missing: Missing) -> list[Block]:
+        """Take note of time without audio. Its gap comes with the next audio."""
         blocks = self._drain()
         rest = self._downmixer.flush()
-        if self._missing_samples:  # Less than a hop between two gaps is too little to label.
+        if self._missing.sample_count:  # Less than a hop between two gaps is too little to label.
             rest = [Missing(len(b.samples), DECODE_ERROR) if isinstance(b, Audio) else b for b in rest]
-        return blocks + self._join([*rest, Missing(round(seconds * SAMPLE_RATE), DECODE_ERROR)])
+        return blocks + self._join([*rest, missing])
 
     def flush(self) -> list[Block]:
         """Return all that is held. Call it before a gap of your own, and at the end."""
@@ -103,8 +104,8 @@ class Converter:
         count, begun = layout.nb_channels, self._begun
         self._begun = True
         if self._channel is None:
-            full_range = [index for index, channel in enumerate(layout.channels) if not channel.name.startswith("LFE")]
-            return full_range or list(range(count))
+            self._lfe = [index for index, channel in enumerate(layout.channels) if channel.name.startswith("LFE")]
+            return list(range(count))
         if 1 <= self._channel <= count:
             return [self._channel - 1]
         if not begun:
@@ -123,20 +124,23 @@ class Converter:
 
     def _mix(self) -> list[Block]:
         parts, self._gathered, self._gathered_samples = self._gathered, [], 0
-        return self._join(self._downmixer.push(*parts)) if parts else []
+        return self._join(self._downmixer.push(*parts, lfe=self._lfe)) if parts else []
 
     def _join(self, blocks: list[Block]) -> list[Block]:
         joined: list[Block] = []
         for block in blocks:
             if isinstance(block, Missing):
-                self._missing_samples += block.sample_count
+                joined += self._gap() if block.reason != self._missing.reason else []
+                self._missing = Missing(self._missing.sample_count + block.sample_count, block.reason)
             else:
                 joined += [*self._gap(), block]
         return joined
 
     def _gap(self) -> list[Block]:
-        count, self._missing_samples = self._missing_samples, 0
-        return [Missing(count, DECODE_ERROR)] if count else []
+        if not (missing := self._missing).sample_count:
+            return []
+        self._missing = Missing(0, missing.reason)
+        return [missing]
 
 
 class _Resampler:

@@ -13,7 +13,7 @@ from av.container import InputContainer
 from streamseg.audio import ogg
 from streamseg.audio.convert import convert
 from streamseg.audio.decode import FILE_MAX_LOSS_S, choose_track, decode_packets, keep_only, open_container
-from streamseg.audio.losses import Decoded, Packet
+from streamseg.audio.losses import Decoded, Packet, missing
 from streamseg.errors import InputError
 from streamseg.grid import Audio, Block, Floats
 
@@ -74,7 +74,7 @@ def read_frames(path: Path, track: int | None) -> Iterator[Decoded]:
                 packets = ogg.retimed(packets)
                 first = next(packets)
                 if 0 < (lost_s := ogg.lost_at_start_s(path, start, first)) < FILE_MAX_LOSS_S:
-                    yield lost_s
+                    yield missing(lost_s)
                 packets = chain([first], packets)
             yield from decode_packets(stream, packets, path)
             start = None if demuxer.chain_end is None else ogg.next_chain(path, max(start, demuxer.chain_end))

@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeAlias
 
 import av
 
+from streamseg.grid import DECODE_ERROR, SAMPLE_RATE, Missing
+
 Packet: TypeAlias = "av.Packet[av.AudioStream]"
-Decoded = av.AudioFrame | float
-"""Decoded audio, or seconds that were lost."""
+Decoded = av.AudioFrame | Missing
 
 JITTER_S = 0.05
 """Timestamps wander this much in healthy streams. Smaller losses are reported once they add up to it."""
@@ -110,6 +111,10 @@ class ByteClock:
             self.lead_s += size * self._seconds / self._bytes
 
 
+def missing(seconds: float, reason: str = DECODE_ERROR) -> Missing:
+    return Missing(round(seconds * SAMPLE_RATE), reason)
+
+
 def with_losses(frames: Iterable[Timed], max_loss_s: float) -> Iterator[Decoded]:
     """The frames, with the lost time between them. A jump beyond `max_loss_s` is taken for a restart."""
     accounted_s: float | None = None
@@ -132,7 +137,7 @@ def with_losses(frames: Iterable[Timed], max_loss_s: float) -> Iterator[Decoded]
             margin_s = ROUNDING_S if first.after_damage else JITTER_S if frame else CONFIRM_S
             if least_s > accounted_s + margin_s:
                 if least_s - accounted_s <= max_loss_s:
-                    yield least_s - accounted_s
+                    yield missing(least_s - accounted_s)
                 accounted_s = least_s
             elif most_s < accounted_s - margin_s:
                 accounted_s = most_s

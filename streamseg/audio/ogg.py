@@ -1,17 +1,56 @@
-"""Makes up for what FFmpeg gets wrong, or does not tell, about the pages of an Ogg file."""
+"""Reads the pages of Ogg, for what FFmpeg gets wrong or does not tell.
+
+A stream is a series of chains. Each track of a station is one, with its own title and perhaps its own codec.
+"""
 
 import mmap
 import struct
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
+from streamseg.audio.chunks import Chunks
 from streamseg.audio.losses import JITTER_S, Packet
 from streamseg.errors import InputError
 
-_PAGE = struct.Struct("<4s2xq12xB")
-"""The mark, the position in samples, and the number of segments, whose sizes follow."""
-_CHAIN_START = b"OggS\0\2" + bytes(8)
+MAGIC = b"OggS\0"
+
+_HEADER = struct.Struct("<5sBq12xB")
+"""The mark, the flags, the position in samples, and the number of segments, whose sizes follow."""
+_BEGINS_STREAM = 2
+_CHAIN_START = MAGIC + bytes([_BEGINS_STREAM]) + bytes(8)
+
+
+class _Page(NamedTuple):
+    begins_stream: bool
+    samples: int
+    end: int
+
+
+def _page_at(data: bytes | mmap.mmap, start: int) -> _Page | None:
+    """None unless a whole page begins there."""
+    if (table := start + _HEADER.size) > len(data):
+        return None
+    mark, flags, samples, segments = _HEADER.unpack_from(data, start)
+    end = table + segments + sum(data[table : table + segments])
+    return _Page(bool(flags & _BEGINS_STREAM), samples, end) if mark == MAGIC and end <= len(data) else None
+
+
+def chains(chunks: Chunks) -> Iterator[Chunks]:
+    """Each chain's whole pages. What lies between pages is dropped, as a demuxer would."""
+    return ((page for _, page in pages) for _, pages in groupby(_numbered_pages(chunks), lambda pair: pair[0]))
+
+
+def _numbered_pages(chunks: Chunks) -> Iterator[tuple[int, bytes]]:
+    data, chain, in_head = b"", 0, True
+    for chunk in chunks:
+        data, at = data + chunk, 0
+        while (start := data.find(MAGIC, at)) >= 0 and (page := _page_at(data, start)):
+            chain += page.begins_stream and not in_head
+            in_head, at = page.begins_stream, page.end
+            yield chain, data[start:at]
+        data = data[start:] if start >= 0 else data[max(at, len(data) - len(MAGIC)) :]
 
 
 def next_chain(path: Path, position: int) -> int:
@@ -43,12 +82,8 @@ def lost_at_start_s(path: Path, chain: int, first: Packet) -> float:
     return float((first.pts or 0) * first.time_base) if damaged else 0.0
 
 
-def _headers_end(path: Path, chain: int) -> int:
-    with path.open("rb") as file:
-        at = file.seek(chain)
-        while len(header := file.read(_PAGE.size)) == _PAGE.size:
-            mark, samples, segments = _PAGE.unpack(header)
-            if mark != b"OggS" or samples > 0:
-                break
-            at = file.seek(sum(file.read(segments)), 1)
+def _headers_end(path: Path, at: int) -> int:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        while (page := _page_at(data, at)) and page.samples <= 0:
+            at = page.end
     return at

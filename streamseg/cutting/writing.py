@@ -12,6 +12,7 @@ from streamseg.audio.file import errors_naming, read_frames
 from streamseg.cutting.selection import Clip
 from streamseg.errors import InputError, UsageError
 from streamseg.files import replacing, short_stem
+from streamseg.grid import SAMPLE_RATE, Missing
 from streamseg.text import json_line
 
 AUDIO_FORMATS = {"wav": "wav", "flac": "flac", "mp3": "mp3", "m4a": "ipod"}
@@ -74,8 +75,8 @@ def _frames_in(path: Path, clips: Sequence[Clip], track: int | None) -> Iterator
         for piece in read_frames(path, track):
             if index == len(clips):
                 return
-            if isinstance(piece, float):
-                end_s += piece
+            if isinstance(piece, Missing):
+                end_s += piece.sample_count / SAMPLE_RATE
                 continue
             start_s, end_s = end_s, end_s + piece.samples / piece.sample_rate
             piece.pts = None

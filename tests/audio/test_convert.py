@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import streamseg
 from streamseg.audio.convert import Converter, convert, convert_array
+from streamseg.audio.losses import missing
 from streamseg.errors import InputError
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Missing, StereoFault, to_dbfs
 from tests.audio.recordings import lay_out
-from tests.support import stem
+from tests.support import agreement, stem
 
 
 def blocks_of(samples, rate=SAMPLE_RATE, channel=None):
@@ -38,6 +40,7 @@ def tone(seconds, rate=SAMPLE_RATE, hz=440):
 def test_any_chunking_gives_the_same_blocks(rate, channels, block_s, cuts):
     samples = np.stack([stem("music")[:40_000] + 0.3 * stem("noise")[at : at + 40_000] for at in range(channels)], 1)
     samples[15_000:, -1] *= -1
+    samples[9_000:, 0] += 0.4
     if rate == SAMPLE_RATE:  # In a resampler, how far NaN spreads varies by a sample.
         samples[24_000:36_000] = np.nan
     whole = blocks_of(samples, rate)
@@ -62,8 +65,8 @@ def test_the_length_is_exact_however_short(rate, count):
     [
         ((1, 1), StereoFault.NONE),
         ((1, -1), StereoFault.OUT_OF_PHASE),
-        ((1, 0), StereoFault.LEG_DEAD),
-        ((0, 1), StereoFault.LEG_DEAD),
+        ((1, 0), StereoFault.RIGHT_DEAD),
+        ((0, 1), StereoFault.LEFT_DEAD),
         ((0, 0, 1, 0, 0, 0, 0, 0), StereoFault.NONE),
     ],
 )
@@ -86,6 +89,44 @@ def test_the_low_frequency_channel_is_left_out():
     surround[:, 2], surround[:, 3] = tone(1), 9 * tone(1, hz=50)
     blocks = convert([frame_of(surround, SAMPLE_RATE, "5.1")], channel=None, block_s=0)
     np.testing.assert_allclose(lay_out(blocks)[0], tone(1), atol=1e-5)
+
+
+@pytest.mark.parametrize("room_tone", [0, 0.005])
+def test_a_microphone_on_the_low_frequency_channel_is_heard(room_tone):
+    voice = stem("speech")[: 5 * SAMPLE_RATE]
+    six = np.random.default_rng(0).normal(0, room_tone, (len(voice), 6))
+    six[:, 3] += voice
+    mono = lay_out(convert([frame_of(six, SAMPLE_RATE, "5.1")], channel=None, block_s=0))[0]
+    assert np.corrcoef(mono, voice)[0, 1] > 0.9
+    assert mono.std() > 0.5 * voice.std()
+
+
+def test_bass_on_the_low_frequency_channel_is_kept_if_it_is_the_only_sound():
+    rumble = np.outer(tone(1, hz=50), [0, 0, 0, 1, 0, 0])
+    blocks = convert([frame_of(rumble, SAMPLE_RATE, "5.1")], channel=None, block_s=0)
+    np.testing.assert_allclose(lay_out(blocks)[0], tone(1, hz=50), atol=1e-5)
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+@pytest.mark.parametrize("offsets", [[0.02], [-1.0], [0.3, -0.005]])
+def test_a_dc_offset_is_no_sound(rate, offsets):
+    blocks = blocks_of(np.tile(offsets, (round(2.05 * rate), 1)), rate)
+    assert to_dbfs(joined(blocks, "power").max()) < -80
+    assert np.abs(joined(blocks, "samples")).max() < 1e-3
+
+
+def test_a_dc_offset_changes_no_level_and_hides_no_dead_leg():
+    blocks = blocks_of(np.outer(tone(2), (1, 0)) + np.array([0.03, 0.005]))
+    assert to_dbfs(joined(blocks, "power").mean()) == pytest.approx(-23, abs=0.05)
+    assert set(joined(blocks, "faults")) == {StereoFault.RIGHT_DEAD}
+
+
+@pytest.mark.parametrize("model", ["bdasvm", "bdasvm-classic"])
+def test_a_dc_offset_changes_no_label(model):
+    quiet = np.append(np.zeros(2 * SAMPLE_RATE), 0.1 * stem("clip")[: 20 * SAMPLE_RATE])
+    plain, shifted = (streamseg.segment(quiet + dc, sample_rate=SAMPLE_RATE, model=model) for dc in (0, 0.2))
+    assert shifted[0].label == "silence"
+    assert agreement(plain, shifted) > 0.98
 
 
 @pytest.mark.parametrize(
@@ -115,7 +156,7 @@ def test_a_stray_bad_sample_is_zero_and_a_run_of_them_is_one_gap(bad):
 
 def test_losses_with_next_to_nothing_between_them_are_one_gap():
     long, short = (frame_of(tone(seconds), SAMPLE_RATE, "mono") for seconds in (1, 0.05))
-    blocks = list(convert([long, 1.0, 0.5, short, 1.0, long], channel=None, block_s=0))
+    blocks = list(convert([long, missing(1), missing(0.5), short, missing(1), long], channel=None, block_s=0))
     assert [block for block in blocks if isinstance(block, Missing)] == [Missing(40_800, "decode_error")]
 
 

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamseg.audio.losses import Timed, with_losses
+from streamseg.grid import SAMPLE_RATE, Missing
 
 FRAME = av.AudioFrame("s16", "mono", 1)
 
@@ -13,8 +14,8 @@ def losses(leads_s, damaged=()):
     frames = [Timed(FRAME, 0.1, lead_s, index in damaged) for index, lead_s in enumerate(leads_s)]
     found, count = [], 0
     for piece in with_losses([*frames, Timed(None, 0.0, leads_s[-1], False)], 60):
-        if isinstance(piece, float):
-            found.append((count, pytest.approx(piece, abs=0.003)))
+        if isinstance(piece, Missing):
+            found.append((count, pytest.approx(piece.sample_count / SAMPLE_RATE, abs=0.003)))
         else:
             count += 1
     assert count == len(frames)

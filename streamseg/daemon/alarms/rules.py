@@ -20,7 +20,7 @@ BLIP_S = 2.0
 """The same for a label or a stereo fault. It is also the longest relapse, such as a pause, that recovery forgives."""
 _ROUNDING_S = 1e-6
 _AUDIBLE_POWER = to_power(SILENCE_DBFS)
-_FAULTS = {"leg_dead": StereoFault.LEG_DEAD.value, "out_of_phase": StereoFault.OUT_OF_PHASE.value}
+_FAULTS = {"leg_dead": {StereoFault.LEFT_DEAD, StereoFault.RIGHT_DEAD}, "out_of_phase": {StereoFault.OUT_OF_PHASE}}
 
 
 @dataclass(frozen=True)
@@ -150,9 +150,9 @@ class Alarms:
             self._add_hops(alarm, "below", [hop < alarm.below_power for hop in power], end_utc)
         # Silence says nothing about the legs, for or against.
         heard = [fault if fault or hop >= _AUDIBLE_POWER else None for fault, hop in zip(faults, power, strict=True)]
-        for condition, code in _FAULTS.items():
+        for condition, codes in _FAULTS.items():
             for alarm in self._with[condition]:
-                self._add_hops(alarm, condition, [None if fault is None else fault == code for fault in heard], end_utc)
+                self._add_hops(alarm, condition, [None if each is None else each in codes for each in heard], end_utc)
 
     def add_label(self, label: str, seconds: float, end_utc: float) -> None:
         for alarm in self._with["labels"]:

@@ -7,14 +7,15 @@ from itertools import chain, islice
 import av
 from av.container import InputContainer
 
+from streamseg.audio.chunks import ChunkFile, Chunks
 from streamseg.audio.convert import convert
 from streamseg.audio.decode import choose_track, decode_packets, keep_only, open_container
 from streamseg.audio.losses import Decoded
+from streamseg.audio.parts import split_parts
+from streamseg.grid import Missing
 from streamseg.live.events import Outage, Reason, Timing, Title
 from streamseg.live.feed import TICK_S, Feed
-from streamseg.live.inputs.ogg import OGG_MAGIC, chains, comment_title
-
-Chunks = Iterator[bytes]
+from streamseg.live.inputs.ogg import comment_title
 
 CHUNK_BYTES = 65_536
 JOINING_FRAMES = 40
@@ -22,7 +23,6 @@ MAX_BARREN_BYTES = 256 << 20
 """A parser keeps all that it is given until it finds a frame."""
 LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0", "indexmem": "4096"}
 """FFmpeg would listen for up to 5 s before it gave any audio, and build a seek index of 1 MB for each stream."""
-_MADE_UP_WAV_BYTES = 0x7FFF_0000
 _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 """Bytes that turn out to be a playlist of FFmpeg's (HLS, concat, SDP) can then open nothing."""
 
@@ -35,7 +35,7 @@ def deliver_bytes(feed: Feed, parts: Iterable[Chunks], track: int | None) -> Non
 
 def deliver_frames(feed: Feed, pieces: Iterator[Decoded]) -> None:
     if feed.timing is Timing.LIVE:  # What is lost in joining a stream was before our time.
-        pieces = chain((piece for piece in islice(pieces, JOINING_FRAMES) if not isinstance(piece, float)), pieces)
+        pieces = chain((piece for piece in islice(pieces, JOINING_FRAMES) if not isinstance(piece, Missing)), pieces)
     feed.deliver(convert(pieces, channel=feed.spec.channel, block_s=TICK_S))
 
 
@@ -54,13 +54,12 @@ def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
 
 
 def _containers(feed: Feed, chunks: Chunks) -> Iterable[Chunks]:
-    head, chunks = peek(chunks, len(OGG_MAGIC))
-    return chains(chunks) if head.startswith(OGG_MAGIC) and not feed.spec.raw else [chunks]
+    return [chunks] if feed.spec.raw else split_parts(chunks)
 
 
 def _pieces(feed: Feed, chunks: Chunks, track: int | None) -> Iterator[Decoded]:
     head, chunks = peek(chunks, 8)
-    file = _ChunkFile(feed, chunks)
+    file = ChunkFile(_watched(feed, chunks))
     try:
         with _open(feed, file, head) as container:
             stream = audio_track(container, track)
@@ -73,16 +72,14 @@ def _pieces(feed: Feed, chunks: Chunks, track: int | None) -> Iterator[Decoded]:
             raise file.error
 
 
-def _open(feed: Feed, file: "_ChunkFile", head: bytes) -> InputContainer:
+def _open(feed: Feed, file: ChunkFile, head: bytes) -> InputContainer:
     def attempt(format_name: str | None = None, **options: str) -> InputContainer:
         return open_container(file, format=format_name, container_options=LIVE_OPTIONS | _NO_PROTOCOLS | options)
 
     if raw := feed.spec.raw:
         return attempt(raw.format, sample_rate=str(raw.rate), ch_layout=f"{raw.channels} channels", probesize="32")
-    if head.startswith(b"RIFF"):
-        # FFmpeg would hold many seconds back to look for DTS, and stop at the length that a recorder made up.
-        endless = int.from_bytes(head[4:8], "little") >= _MADE_UP_WAV_BYTES
-        return attempt(max_probe_packets="1", ignore_length=str(int(endless)))
+    if head.startswith(b"RIFF"):  # FFmpeg would hold many seconds back to look for DTS.
+        return attempt(max_probe_packets="1")
     if feed.timing is not Timing.LIVE or head.startswith(b"ID3"):
         return attempt()
     # Joined in mid-frame, MP3 and AAC convince FFmpeg only after 128 kB, which may take half a minute.
@@ -92,31 +89,14 @@ def _open(feed: Feed, file: "_ChunkFile", head: bytes) -> InputContainer:
         return attempt("mp3")
 
 
-class _ChunkFile:
-    """A file object for PyAV. An error looks like the end to FFmpeg, so that it still gives up what it holds."""
-
-    def __init__(self, feed: Feed, chunks: Chunks) -> None:
-        self._feed, self._chunks = feed, chunks
-        self._chunk, self._at = b"", 0
-        self._heard_s, self._barren_bytes = feed.heard_s, 0
-        self.error: Exception | None = None
-
-    def read(self, size: int) -> bytes:
-        try:
-            while self._at >= len(self._chunk):
-                if self.error or (chunk := next(self._chunks, None)) is None:
-                    return b""
-                self._take(chunk)
-        except Exception as error:
-            self.error = error
-            return b""
-        self._at += size
-        return self._chunk[self._at - size : self._at]
-
-    def _take(self, chunk: bytes) -> None:
-        if self._heard_s != self._feed.heard_s:
-            self._heard_s, self._barren_bytes = self._feed.heard_s, 0
-        if self._barren_bytes > MAX_BARREN_BYTES:
+def _watched(feed: Feed, chunks: Chunks) -> Chunks:
+    """Tell the feed that data arrives, and give up on data in which no audio is found."""
+    heard_s, barren_bytes = feed.heard_s, 0
+    for chunk in chunks:
+        if heard_s != feed.heard_s:
+            heard_s, barren_bytes = feed.heard_s, 0
+        if barren_bytes > MAX_BARREN_BYTES:
             raise Outage(Reason.NO_AUDIO, f"{MAX_BARREN_BYTES >> 20} MiB of data but no audio")
-        self._barren_bytes += len(chunk)
-        self._chunk, self._at, self._feed.data_at = chunk, 0, time.monotonic()
+        barren_bytes += len(chunk)
+        feed.data_at = time.monotonic()
+        yield chunk

@@ -10,10 +10,11 @@ from http.client import HTTPException
 from itertools import groupby
 from typing import TypeVar
 
+from streamseg.audio.chunks import Chunks
 from streamseg.audio.decode import open_container
 from streamseg.live.events import Dated, Outage, Reason, Timing
 from streamseg.live.feed import Feed
-from streamseg.live.inputs.demux import Chunks, deliver_bytes
+from streamseg.live.inputs.demux import deliver_bytes
 from streamseg.live.inputs.http import Client, join
 from streamseg.live.inputs.playlist import MAX_PLAYLIST_BYTES, Key, Media, Resource, Segment, parse_playlist
 

@@ -22,10 +22,11 @@ from typing import Any
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 from urllib.request import Request
 
+from streamseg.audio.chunks import Chunks
 from streamseg.live.events import Outage, Reason, Timing
 from streamseg.live.feed import TICK_S, Feed
 from streamseg.live.inputs.connections import Connection, Connections, Origin, basic_login
-from streamseg.live.inputs.demux import CHUNK_BYTES, Chunks
+from streamseg.live.inputs.demux import CHUNK_BYTES
 from streamseg.live.spec import HTTP_SCHEMES
 from streamseg.version import __version__
 

@@ -4,9 +4,10 @@ import re
 from contextlib import closing
 from urllib.parse import urlsplit
 
+from streamseg.audio.chunks import Chunks
 from streamseg.live.events import Outage, Reason, Timing, Title
 from streamseg.live.feed import Feed
-from streamseg.live.inputs.demux import Chunks, deliver_bytes, peek
+from streamseg.live.inputs.demux import deliver_bytes, peek
 from streamseg.live.inputs.hls import follow_hls
 from streamseg.live.inputs.http import Client, Reply, join
 from streamseg.live.inputs.icy import IcyFilter

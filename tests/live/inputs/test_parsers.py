@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamseg.audio.ogg import chains
 from streamseg.live.events import Outage
 from streamseg.live.inputs.http import join
 from streamseg.live.inputs.icy import IcyFilter, parse_title
-from streamseg.live.inputs.ogg import chains
 from streamseg.live.inputs.playlist import Key, Master, Mirrors, Resource, parse_playlist
 from streamseg.timeline.utc import parse_utc
 from tests.servers import encoded
