@@ -1,7 +1,7 @@
 """What the commands that read many timelines share: their options, the reading, and the choice of a layout."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 from math import inf
@@ -57,12 +57,17 @@ class TimelineFiles:
     def read(self, reader: Callable[[Path], Iterable[_Found]]) -> Iterator[_Found]:
         """What `reader` finds in each file. A file gives all of that or nothing."""
         for path in self.paths:
-            try:
+            with self.failing_alone(path):
                 yield from list(reader(path))
-            except InputError as error:
-                self.fail(error)
-            except OSError as error:
-                self.fail(f"{path}: {error.strerror}")
+
+    @contextmanager
+    def failing_alone(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.fail(error)
+        except OSError as error:
+            self.fail(f"{error.filename or path}: {error.strerror}")
 
     def fail(self, error: object) -> None:
         self.failed = True

@@ -11,6 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from streamseg.reports.periods import Days, Period, period_edges
 from streamseg.reports.titles import title_changes
@@ -20,10 +21,11 @@ from streamseg.timeline.utc import DAY_S
 
 MAX_BREAK_S = 8.0
 """A piece runs on across this much of anything else."""
-MAX_TITLED_BREAK_S = 30.0
-"""Under one title it runs on for longer, through a quiet passage or an outage, but not through more talk."""
+MAX_TITLED_BREAK_S, MAX_TITLED_TALK_S = 30.0, 15.0
+"""Under one title it runs on for longer: through a quiet passage, an outage, or talk that drowns the music."""
 TITLE_REACH_S = 12.0
 """How far a title may arrive from the edge of the music that it belongs to."""
+LAG_SAMPLES, MAX_LAG_SPREAD_S = 5, 1.5
 MAX_FLICKER_S = 30.0
 """A title that gives way to the one before it within this time, as on a reconnection, is no change."""
 LONGEST_S = DAY_S
@@ -52,7 +54,8 @@ def find_cues(timeline: Timeline, days: Days, min_length_s: float) -> list[Cue]:
     apart = music["start"][1:] - music["end"][:-1] > _SEAM_S
     starts, ends = music["start"][np.append(True, apart)], music["end"][np.append(apart, True)]
     changes = _without_flicker(title_changes(timeline.titles))
-    cuts = np.maximum.accumulate([-inf, *(_place(moment, starts, ends) for moment, _ in changes)])
+    moments = _without_lag(np.array([moment for moment, _ in changes]), starts, ends).tolist()
+    cuts = np.maximum.accumulate([-inf, *(_place(moment, starts, ends) for moment in moments)])
     titles = ["", *(title for _, title in changes)]
 
     run = starts.searchsorted(cuts) - 1
@@ -61,14 +64,14 @@ def find_cues(timeline: Timeline, days: Days, min_length_s: float) -> list[Cue]:
     under = cuts.searchsorted(starts, "right") - 1
     breaks, talk = starts[1:] - ends[:-1], _seconds(timeline, ends[:-1], starts[1:], *WITH_SPEECH)
     titled = np.array([bool(title) for title in titles])[under[1:]]
-    bridged = (breaks <= MAX_BREAK_S) | (titled & (breaks <= MAX_TITLED_BREAK_S) & (talk <= MAX_BREAK_S))
+    bridged = (breaks <= MAX_BREAK_S) | (titled & (breaks <= MAX_TITLED_BREAK_S) & (talk <= MAX_TITLED_TALK_S))
     firsts = [0, *((~bridged | (under[1:] != under[:-1])).nonzero()[0] + 1).tolist(), len(starts)]
 
     runs = list(zip(starts.tolist(), ends.tolist(), strict=True))
     pieces = [
         (start, end, titles[under[first]])
         for first, stop in pairwise(firsts)
-        for whole in [_trimmed(runs[first:stop])]
+        for whole in [_trimmed(runs[first:stop], talk[first : stop - 1])]
         if round(whole[1] - whole[0], 3) >= min_length_s
         for start, end in (_on_days(*whole, days) if timeline.dated else [whole])
     ]
@@ -90,6 +93,22 @@ def _without_flicker(changes: list[tuple[float, str]]) -> list[tuple[float, str]
     return kept
 
 
+def _without_lag(moments: Seconds, starts: Seconds, ends: Seconds) -> Seconds:
+    """Titles tend to be late by a steady amount. It shows where music starts after a clear break, and is taken off."""
+    clear = starts[1:][starts[1:] - ends[:-1] > MAX_BREAK_S]
+    if not (len(clear) and len(moments)):
+        return moments
+    lags = moments - clear[clear.searchsorted(moments - TITLE_REACH_S).clip(max=len(clear) - 1)]
+    known = np.abs(lags) <= TITLE_REACH_S
+    if known.sum() < LAG_SAMPLES:
+        return moments
+    windows = sliding_window_view(lags[known], LAG_SAMPLES)
+    nearest = windows[(moments[known].searchsorted(moments) - LAG_SAMPLES // 2).clip(0, len(windows) - 1)]
+    lag = np.median(nearest, axis=1)
+    steady = np.median(np.abs(nearest - lag[:, None]), axis=1) <= MAX_LAG_SPREAD_S
+    return moments - np.where(steady, lag, 0.0)
+
+
 def _place(moment: float, starts: Seconds, ends: Seconds) -> float:
     """Where a title takes effect: in the longest break within reach, since a short one may be a stray label."""
     first, last = int(starts.searchsorted(moment - TITLE_REACH_S)), int(ends.searchsorted(moment + TITLE_REACH_S))
@@ -102,12 +121,12 @@ def _place(moment: float, starts: Seconds, ends: Seconds) -> float:
     return place
 
 
-def _trimmed(runs: list[tuple[float, float]]) -> tuple[float, float]:
-    """Without the stray music at either end: what is shorter than the break between it and the rest."""
+def _trimmed(runs: list[tuple[float, float]], talk: Seconds) -> tuple[float, float]:
+    """Without the stray music at either end: what is shorter than the talk between it and the rest."""
     first, last = 0, len(runs) - 1
-    while first < last and runs[first][1] - runs[first][0] < runs[first + 1][0] - runs[first][1]:
+    while first < last and runs[first][1] - runs[first][0] < talk[first]:
         first += 1
-    while first < last and runs[last][1] - runs[last][0] < runs[last][0] - runs[last - 1][1]:
+    while first < last and runs[last][1] - runs[last][0] < talk[last - 1]:
         last -= 1
     return runs[first][0], runs[last][1]
 

@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 from tests import stored
@@ -40,3 +42,35 @@ def test_a_mistake_gets_one_line_and_loses_nothing(tmp_path, arguments, status, 
     result = run("export", *arguments, cwd=tmp_path)
     assert (result.returncode, result.stderr.count("\n")) == (status, 1) and message in result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.fixture
+def stations(tmp_path):
+    for name in ("fm1", "fm2"):
+        records = stored.run_records([("music", 60), ("music", 30)], "2026-03-01T23:59:00Z", name)
+        stored.write_daily(tmp_path / "in" / name, records)
+    return tmp_path
+
+
+def test_a_folder_is_mirrored_and_a_bad_file_fails_alone(stations):
+    (stations / "in" / "bad.jsonl").write_text("hello\n")
+    result = run("export", "in", "--format", "audacity", "-o", "out", cwd=stations)
+    assert result.returncode == 1 and "bad.jsonl, line 1" in result.stderr
+    assert {str(path.relative_to(stations)): path.read_text() for path in stations.glob("out/**/*.txt")} == {
+        f"out/{name}/2026-03-0{day}.txt": f"0.000000\t{seconds}.000000\tmusic\n"
+        for name in ("fm1", "fm2")
+        for day, seconds in ((1, 60), (2, 30))
+    }
+
+
+def test_a_folder_goes_into_one_file_with_its_days_joined(stations):
+    run("export", "in", "-o", "all.csv", cwd=stations, check=True)
+    rows = csv.DictReader((stations / "all.csv").read_text().splitlines())
+    assert [(row["source"], row["end"]) for row in rows] == [("fm1", "90.0"), ("fm2", "90.0")]
+    one = run("export", "in", "--source", "fm2", "--format", "audacity", cwd=stations, check=True)
+    assert one.stdout == "0.000000\t90.000000\tmusic\n"
+
+
+def test_timelines_are_not_exported_onto_themselves(stations):
+    result = run("export", "in", "--format", "jsonl", "-o", "in", cwd=stations)
+    assert result.returncode == 2 and "is an input" in result.stderr

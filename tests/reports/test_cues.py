@@ -32,6 +32,7 @@ def test_a_piece_runs_on_across_talk_overs_and_stray_labels():
 
 def test_talk_ends_a_piece_even_if_the_title_stays():
     assert pieces([SONG, ("speech", 20), SONG], [(0, "A")]) == [(0, 100, "A"), (120, 220, "A")]
+    assert pieces([SONG, ("speech", 12), SONG], [(0, "A")]) == [(0, 212, "A")]
 
 
 @pytest.mark.parametrize("label", ["gap", "silence", "noise"])
@@ -53,6 +54,17 @@ def test_a_title_prefers_the_start_of_the_song_to_a_stray_label_in_it():
 
 def test_two_songs_in_a_row_part_at_the_title():
     assert pieces([SONG, SONG], [(0, "A"), (90, "B"), (150, "")]) == [(0, 90, "A"), (90, 150, "B"), (150, 200, "")]
+
+
+@pytest.mark.parametrize(("lags", "parted_at"), [([4] * 7, 1220), ([4, 9, -5, 0, 7, -8, 2], 1224)])
+def test_a_steady_lag_of_the_titles_is_taken_off_between_two_songs(lags, parted_at):
+    titles = [(60 + 160 * index + lag, f"Song {index}") for index, lag in enumerate(lags)]
+    found = pieces([TALK, SONG] * 7 + [SONG, SONG], [*titles, (1224, "Last")])
+    assert found[-2:] == [(1020, parted_at, "Song 6"), (parted_at, 1320, "Last")]
+
+
+def test_a_short_note_before_a_rest_is_part_of_the_piece():
+    assert pieces([TALK, ("music", 2), ("silence", 5), SONG]) == [(60, 167, "")]
 
 
 @pytest.mark.parametrize("between", ["", "You are listening to FM1"])
