@@ -5,7 +5,6 @@ run. Runs under one title are then joined across short breaks.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from streamseg.reports.periods import Days, Period, period_edges
 from streamseg.reports.titles import title_changes
 from streamseg.timeline.labels import MUSIC, SPEECH_MUSIC, WITH_MUSIC, WITH_SPEECH
-from streamseg.timeline.table import Seconds, Timeline, named
+from streamseg.timeline.table import Seconds, Timeline, named, seconds_between
 from streamseg.timeline.utc import DAY_S
 
 MAX_BREAK_S = 8.0
@@ -71,7 +70,7 @@ def find_cues(timeline: Timeline, days: Days, min_length_s: float) -> list[Cue]:
     pieces = [
         (start, end, titles[under[first]])
         for first, stop in pairwise(firsts)
-        for whole in [_trimmed(runs[first:stop], talk[first : stop - 1])]
+        for whole in [_trimmed(runs[first:stop], talk[first : stop - 1].tolist())]
         if round(whole[1] - whole[0], 3) >= min_length_s
         for start, end in (_on_days(*whole, days) if timeline.dated else [whole])
     ]
@@ -121,7 +120,7 @@ def _place(moment: float, starts: Seconds, ends: Seconds) -> float:
     return place
 
 
-def _trimmed(runs: list[tuple[float, float]], talk: Seconds) -> tuple[float, float]:
+def _trimmed(runs: list[tuple[float, float]], talk: list[float]) -> tuple[float, float]:
     """Without the stray music at either end: what is shorter than the talk between it and the rest."""
     first, last = 0, len(runs) - 1
     while first < last and runs[first][1] - runs[first][0] < talk[first]:
@@ -138,6 +137,5 @@ def _on_days(start: float, end: float, days: Days) -> Iterator[tuple[float, floa
 
 def _seconds(timeline: Timeline, starts: Seconds, ends: Seconds, *labels: str) -> Seconds:
     """The time with these labels in each of some stretches that follow each other."""
-    chosen = replace(timeline, stretches=timeline.stretches[named(timeline.stretches, *labels)])
-    found = chosen.seconds(np.column_stack((starts, ends)).ravel())
-    return sum((seconds[::2] for seconds in found.values()), np.zeros(len(starts)))
+    chosen = named(timeline.stretches, *labels) & ~timeline.stretches["gap"]
+    return seconds_between(timeline.stretches, chosen, np.column_stack((starts, ends)).ravel())[::2]

@@ -55,4 +55,4 @@ def _write(columns: Sequence[str], rows: Sequence[Sequence[Any]], layout: str, s
 def _text(cell: str | float | list[str] | None) -> str:
     if isinstance(cell, list):
         return "; ".join(cell)
-    return clock_time(cell) if isinstance(cell, int | float) else cell or ""
+    return clock_time(cell) if isinstance(cell, float) else cell or ""

@@ -4,6 +4,7 @@
 3339 in JSON, and None in an undated timeline. The limits on values are checked when a record is read.
 """
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import msgspec
@@ -154,6 +155,7 @@ def from_json(fields: dict[str, Any]) -> Record:
     return record
 
 
+@lru_cache(maxsize=4)  # Most spans start where the last one ended.
 def _read_stamp(_: type, text: str) -> float:
     if not _EARLIEST_UTC < (utc_s := parse_utc(text)) < _LATEST_UTC:
         raise ValueError(f"{text} is out of range")

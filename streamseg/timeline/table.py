@@ -84,14 +84,8 @@ class Timeline:
     def seconds(self, edges: Seconds, *, gaps: bool = False) -> dict[str, Seconds]:
         """The seconds of each label, or gap reason, between neighbouring edges. The timeline must be settled."""
         stretches = self.stretches[self.stretches["gap"] == gaps]
-        totals = {}
-        for name in dict.fromkeys(stretches["name"].tolist()):
-            chosen = named(stretches, name)
-            starts, ends = stretches["start"][chosen], stretches["end"][chosen]
-            last = np.maximum(starts.searchsorted(edges, "right") - 1, 0)
-            so_far = (ends - starts).cumsum()[last] - (ends[last] - edges.clip(starts[last], ends[last]))
-            totals[name] = np.diff(so_far)
-        return totals
+        names = dict.fromkeys(stretches["name"].tolist())
+        return {name: seconds_between(stretches, named(stretches, name), edges) for name in names}
 
 
 def to_timelines(records: Iterable[Record]) -> list[Timeline]:
@@ -140,6 +134,13 @@ def named(stretches: Stretches, *names: str) -> NDArray[np.bool_]:
     for name in names:
         found |= stretches["name"] == np.array(name, object)
     return found
+
+
+def seconds_between(stretches: Stretches, chosen: NDArray[np.bool_], edges: Seconds) -> Seconds:
+    """How much of the time between neighbouring edges the chosen rows cover. The rows must be settled."""
+    starts, ends = np.append(0.0, stretches["start"][chosen]), np.append(0.0, stretches["end"][chosen])
+    last = starts[1:].searchsorted(edges, "right")
+    return np.diff((ends - starts).cumsum()[last] - (ends[last] - edges.clip(starts[last], ends[last])))
 
 
 def _without_overlap(stretches: Stretches) -> Stretches:
