@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from streamseg.cli.options import complain
 from streamseg.cli.output import OutputOption, refuse_to_overwrite, text_output
 from streamseg.cli.timelines import (
     FromOption,
@@ -46,12 +47,15 @@ def cues(
     refuse_to_overwrite(output, files.paths)
     window = days.start_utc - LONGEST_S, days.end_utc + LONGEST_S
     found = files.read(lambda path: [] if is_other_day(path, *window) else read_timelines(path))
-    rows = []
+    rows, observed = [], False
     for timeline, labels in find_stations(found, *window, name):
+        observed |= len(timeline.stretches) > 0
         if labels & WITH_MUSIC:
             rows += find_cues(timeline, days, min_length)
         else:
             files.fail(f"{timeline.source}: its model has no class for music")
+    if not (observed or files.failed):
+        complain("warning: the timelines hold nothing" + (" for those days" if first or last else " yet"))
     if rows or not files.failed:
         with text_output(output) as stream:
             write_cues(rows, days.zone, layout, stream)
