@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from streamseg.errors import StreamsegError
@@ -52,4 +53,5 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    """Tools fetch every name that is listed, so one whose extra is not installed is left out."""
+    return [*__all__, "ApeEmbedding"] if find_spec("sklearn") and find_spec("libsvm") else __all__

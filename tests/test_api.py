@@ -60,3 +60,8 @@ def test_a_finished_segmenter_takes_no_more():
     segmenter.finish()
     with pytest.raises(streamseg.StreamsegError, match="finished"):
         segmenter.push(np.zeros(16_000))
+
+
+def test_dir_lists_the_public_names():
+    assert set(dir(streamseg)) == {*streamseg.__all__, "ApeEmbedding"}
+    assert all(getattr(streamseg, name) for name in dir(streamseg))

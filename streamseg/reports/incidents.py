@@ -34,15 +34,13 @@ class Incident:
 def find_incidents(records: Iterable[tuple[Path, Record]]) -> list[Incident]:
     """In the order of their beginnings. Each record comes with its file's folder, in any order and perhaps twice."""
     alarms: dict[tuple[str, str], list[tuple[Path, AlarmRecord]]] = defaultdict(list)
-    titles: dict[str, list[TitleRecord]] = defaultdict(list)
+    titles: dict[str, list[TitleRecord | StartRecord]] = defaultdict(list)
     for folder, record in records:
         if isinstance(record, AlarmRecord):
             if record.state in (TRIPPED, CLEARED) or isinstance(record, OpenAlarmRecord):
                 alarms[record.source, record.alarm].append((folder, record))
-        elif isinstance(record, TitleRecord):
+        elif isinstance(record, TitleRecord | StartRecord):
             titles[record.source].append(record)
-        elif isinstance(record, StartRecord):
-            titles[record.source].append(TitleRecord(record.source, 0.0, "", record.start_utc))
     changes = {source: title_changes(titles[source]) for source in {source for source, _ in alarms}}
     incidents = [_incident(group, changes[source]) for (source, _), found in alarms.items() for group in _groups(found)]
     return sorted(incidents, key=lambda incident: (incident.start_utc, incident.source, incident.alarm))

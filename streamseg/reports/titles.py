@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-from streamseg.timeline.records import TitleRecord
+from streamseg.timeline.records import StartRecord, TitleRecord
 
 
-def title_changes(records: Iterable[TitleRecord]) -> list[tuple[float, str]]:
-    """The UTC and the text of each change, in order, from records in any order and with repeats."""
+def title_changes(records: Iterable[TitleRecord | StartRecord]) -> list[tuple[float, str]]:
+    """The UTC and the text of each change, from records in any order and with repeats. A run begins with none."""
+    told = ((each.start_utc, getattr(each, "title", "")) for each in records if each.start_utc is not None)
     changes: list[tuple[float, str]] = []
-    for utc_s, title in sorted((each.start_utc, each.title) for each in records if each.start_utc is not None):
+    for utc_s, title in sorted(told):
         if title != (changes[-1][1] if changes else ""):
             changes.append((utc_s, title))
     return changes

@@ -37,8 +37,8 @@ class Timeline:
     stretches: Stretches
     header: StartRecord | None = None
     """The source's last `start` record."""
-    titles: Sequence[TitleRecord] = ()
-    """A run begins without a title, so each `start` record stands here as an empty one."""
+    titles: Sequence[TitleRecord | StartRecord] = ()
+    """The records that decide the title, in the order of the file."""
 
     def settled(self) -> Self:
         """In order, with each moment once: a span counts before a gap, and then whichever began first."""
@@ -93,7 +93,7 @@ def to_timelines(records: Iterable[Record]) -> list[Timeline]:
     rows: dict[tuple[str, bool], list[tuple[Any, ...]]] = defaultdict(list)
     offsets: dict[str, float] = defaultdict(float)
     headers: dict[str, StartRecord] = {}
-    titles: dict[str, list[TitleRecord]] = defaultdict(list)
+    titles: dict[str, list[TitleRecord | StartRecord]] = defaultdict(list)
     for record in records:
         source = record.source
         if isinstance(record, SpanRecord):
@@ -101,11 +101,10 @@ def to_timelines(records: Iterable[Record]) -> list[Timeline]:
         elif isinstance(record, GapRecord):
             gap, name, confidence, level = True, record.reason, None, None
         else:
-            if isinstance(record, TitleRecord):
+            if isinstance(record, TitleRecord | StartRecord):
                 titles[source].append(record)
-            elif isinstance(record, StartRecord):
+            if isinstance(record, StartRecord):
                 headers[source] = record
-                titles[source].append(TitleRecord(source, 0.0, "", record.start_utc))
                 if earlier := rows.get((source, False)):
                     offsets[source] = earlier[-1][1]
             continue
