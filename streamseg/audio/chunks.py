@@ -1,9 +1,11 @@
 """Bytes that arrive in chunks and cannot be read twice, as from a pipe or a socket."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 Chunks = Iterator[bytes]
+Peek = Callable[[int, int], bytes]
+"""Gives up to so many bytes from a position, and leaves them to be read."""
 
 
 class Lookahead:

@@ -1,21 +1,21 @@
 """Decodes one audio track of an open container, packet by packet, and carries on after damage."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
-from av.stream import Discard
 
+from streamseg.audio.chunks import Peek
 from streamseg.audio.convert import convert
-from streamseg.audio.losses import ByteClock, Decoded, Packet, StampClock, Timed, with_losses
+from streamseg.audio.decoders import make_decoder
+from streamseg.audio.losses import CONFIRM_S, ByteClock, Decoded, Packet, StampClock, Timed, with_losses
+from streamseg.audio.tracks import choose_track
 from streamseg.errors import InputError
 from streamseg.grid import Block
 
 LIVE_MAX_LOSS_S = 10.0
 """A live source that lost more has stalled, which its reader reports. So a longer jump is a restart."""
-FILE_MAX_LOSS_S = 3_600.0
 LIVE_MAX_FAILURES = 500
 """Packets in a row that do not decode, after which a live source is better opened afresh."""
 
@@ -24,30 +24,20 @@ _WITHOUT_TIMESTAMPS = frozenset({"aac", "ac3", "dts", "eac3", "loas", "mp3", "w6
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
+class Recording(NamedTuple):
+    """What is known of an input that is not live."""
+
+    streams: Sequence[av.AudioStream]
+    """More than one if each holds a channel."""
+    max_loss_s: float
+    peek: Peek | None
+    """None for a pipe."""
+
+
 def open_container(file: Any, **settings: Any) -> InputContainer:
     """`av.open` for reading."""
     container: InputContainer = av.open(file, "r", **_LENIENT_TAGS, **settings)
     return container
-
-
-def choose_track(container: InputContainer, track: int | None) -> av.AudioStream:
-    """`track` counts the audio tracks from 1; None takes the first."""
-    tracks = container.streams.audio
-    if not tracks:
-        raise InputError("there is no audio track")
-    if track is not None and not 1 <= track <= len(tracks):
-        raise InputError(f"there is no audio track {track}; the input has {len(tracks)}")
-    stream = tracks[(track or 1) - 1]
-    if stream.codec_context is None:
-        raise InputError("there is no decoder for its audio")
-    return stream
-
-
-def keep_only(stream: av.AudioStream) -> None:
-    """Spare the demuxer the reading of video and of other tracks."""
-    for other in stream.container.streams:
-        if other.index != stream.index:
-            other.discard = Discard.all
 
 
 def decode(
@@ -58,27 +48,33 @@ def decode(
     yield from convert(decode_packets(stream, container.demux(stream)), channel=channel, block_s=block_s)
 
 
-def decode_packets(stream: av.AudioStream, packets: Iterable[Packet], path: Path | None = None) -> Iterator[Decoded]:
-    """The frames as they were recorded, and the time lost between them. With no `path` the source is live."""
-    return with_losses(_timed_frames(stream, packets, path), FILE_MAX_LOSS_S if path else LIVE_MAX_LOSS_S)
+def decode_packets(
+    stream: av.AudioStream, packets: Iterable[Packet], recording: Recording | None = None
+) -> Iterator[Decoded]:
+    """The frames as they were recorded, and the time lost between them. With no `recording` the source is live."""
+    max_loss_s = recording.max_loss_s if recording else LIVE_MAX_LOSS_S
+    return with_losses(_timed_frames(stream, packets, recording), max_loss_s)
 
 
-def _timed_frames(stream: av.AudioStream, packets: Iterable[Packet], path: Path | None) -> Iterator[Timed]:
-    bare = stream.container.format.name in _WITHOUT_TIMESTAMPS
-    clock = ByteClock(stream, path) if bare else StampClock(stream)
-    decoder = stream.codec_context
-    begun, failures = False, 0
+def _timed_frames(stream: av.AudioStream, packets: Iterable[Packet], recording: Recording | None) -> Iterator[Timed]:
+    format_name, decoder = stream.container.format.name, stream.codec_context
+    bare = format_name in _WITHOUT_TIMESTAMPS
+    peek = recording.peek if recording and format_name == "aac" else None
+    clock = ByteClock(decoder.name, peek) if bare else StampClock(stream)
+    decode_packet = make_decoder(recording.streams if recording else [stream])
+    begun, failures, good_lead_s = False, 0, 0.0
     try:
         for packet in packets:
             try:
-                frames = decoder.decode(packet)
+                frames = decode_packet(packet)
             except av.FFmpegError:
-                if path and not begun and not failures:  # A live stream may well be joined in mid-frame.
+                if recording and not begun and not failures:  # A live stream may well be joined in mid-frame.
                     clock.start(packet)
                     yield Timed(None, 0.0, clock.lead_s, False)
+                good_lead_s = good_lead_s if failures else clock.lead_s
                 clock.fail(packet)
                 failures += 1
-                if not path and failures > LIVE_MAX_FAILURES:
+                if not recording and failures > LIVE_MAX_FAILURES:
                     raise InputError("the audio cannot be decoded") from None
                 continue
             if not frames and bare and decoder.name.startswith("mp"):  # That decoder drops some junk in silence.
@@ -86,7 +82,10 @@ def _timed_frames(stream: av.AudioStream, packets: Iterable[Packet], path: Path 
             for frame in frames:
                 if rate := frame.sample_rate:
                     duration_s = frame.samples / rate
-                    yield Timed(frame, duration_s, clock.advance(packet, frame, duration_s), failures > 0)
+                    lost_lead_s, lead_s = clock.lead_s, clock.advance(packet, frame, duration_s)
+                    if failures and recording and lead_s < good_lead_s - CONFIRM_S:  # A restart would hide the loss.
+                        yield Timed(None, 0.0, lost_lead_s, True)
+                    yield Timed(frame, duration_s, lead_s, failures > 0)
                     begun, failures = True, 0
     except Exception:
         yield Timed(None, 0.0, clock.lead_s, failures > 0)

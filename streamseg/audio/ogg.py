@@ -3,23 +3,21 @@
 A stream is a series of chains. Each track of a station is one, with its own title and perhaps its own codec.
 """
 
-import mmap
 import struct
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
-from streamseg.audio.chunks import Chunks
+from streamseg.audio.chunks import Chunks, Peek
 from streamseg.audio.losses import JITTER_S, Packet
-from streamseg.errors import InputError
 
 MAGIC = b"OggS\0"
 
 _HEADER = struct.Struct("<5sBq12xB")
 """The mark, the flags, the position in samples, and the number of segments, whose sizes follow."""
 _BEGINS_STREAM = 2
-_CHAIN_START = MAGIC + bytes([_BEGINS_STREAM]) + bytes(8)
+_MAX_PAGE_BYTES = 65_307
+CHAIN_START = MAGIC + bytes([_BEGINS_STREAM]) + bytes(8)
 
 
 class _Page(NamedTuple):
@@ -28,7 +26,7 @@ class _Page(NamedTuple):
     end: int
 
 
-def _page_at(data: bytes | mmap.mmap, start: int) -> _Page | None:
+def _page_at(data: bytes, start: int) -> _Page | None:
     """None unless a whole page begins there."""
     if (table := start + _HEADER.size) > len(data):
         return None
@@ -53,15 +51,6 @@ def _numbered_pages(chunks: Chunks) -> Iterator[tuple[int, bytes]]:
         data = data[start:] if start >= 0 else data[max(at, len(data) - len(MAGIC)) :]
 
 
-def next_chain(path: Path, position: int) -> int:
-    """The byte at which the first chain after `position` begins."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        found = data.find(_CHAIN_START, position + 1)
-    if found < 0:
-        raise InputError(f"the Ogg stream cannot be followed after byte {position}")
-    return found
-
-
 def retimed(packets: Iterable[Packet]) -> Iterator[Packet]:
     """FFmpeg 9 dates the page after a loss as if it came before. A page always ends where the next begins."""
     page: list[Packet] = []
@@ -76,14 +65,16 @@ def retimed(packets: Iterable[Packet]) -> Iterator[Packet]:
     yield from page
 
 
-def lost_at_start_s(path: Path, chain: int, first: Packet) -> float:
+def lost_at_start_s(peek: Peek, chain: int, first: Packet) -> float:
     """The dump of a live stream starts late too, but there the first good page follows the headers."""
-    damaged = (first.pos or 0) > _headers_end(path, chain)
-    return float((first.pts or 0) * first.time_base) if damaged else 0.0
+    at = chain
+    while (page := _page_at(peek(_MAX_PAGE_BYTES, at), 0)) and page.samples <= 0:
+        at += page.end
+    return float((first.pts or 0) * first.time_base) if chain + (first.pos or 0) > at else 0.0
 
 
-def _headers_end(path: Path, at: int) -> int:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        while (page := _page_at(data, at)) and page.samples <= 0:
-            at = page.end
+def pages_end(peek: Peek, at: int, limit: int) -> int:
+    """Where the whole pages stop that follow each other from `at`."""
+    while at < limit and (page := _page_at(peek(_MAX_PAGE_BYTES, at), 0)):
+        at += page.end
     return at

@@ -13,10 +13,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from streamseg.audio.chunks import Chunks, Lookahead
-
-Peek = Callable[[int, int], bytes]
-"""Gives up to so many bytes from a position."""
+from streamseg.audio.chunks import Chunks, Lookahead, Peek
 
 MAX_METADATA_BYTES = 32 << 20
 _MAX_PADDING_BYTES = 4_096
@@ -106,13 +103,16 @@ def is_misstated(peek: Peek) -> bool:
 
 def split(source: Lookahead, warn: Callable[[str], None], hold_bytes: int) -> Iterator[Chunks]:
     """A container for each header. Tags that the header does not account for are found in the last `hold_bytes`."""
+    shortfalls: list[int] = []
     while header := read_header(source.peek):
         source.take(len(header.endless))
-        audio = Lookahead(_without_tags(_audio(source, header, warn), hold_bytes))
+        audio = Lookahead(_without_tags(_audio(source, header, shortfalls.append), hold_bytes))
         while audio.peek(1):
             part = audio.chunks(_most_bytes(header))
             yield chain([header.endless], part)
             deque(part, 0)  # Whatever the reader left.
+    if shortfalls:
+        warn(f"it is cut short: it holds {sum(shortfalls):,} bytes of audio less than its header states")
 
 
 def _most_bytes(header: Header) -> int:
@@ -124,7 +124,7 @@ def _most_bytes(header: Header) -> int:
     return (_AIFF.unknown - _AIFF.before_audio) // frames_bytes * frames_bytes
 
 
-def _audio(source: Lookahead, header: Header, warn: Callable[[str], None]) -> Chunks:
+def _audio(source: Lookahead, header: Header, on_short: Callable[[int], None]) -> Chunks:
     """Up to the next header or the end."""
     done, stop = 0, header.stated_bytes
     while True:
@@ -139,7 +139,7 @@ def _audio(source: Lookahead, header: Header, warn: Callable[[str], None]) -> Ch
         done += count
         yield source.take(count)
     if done < header.stated_bytes and not header.made_up:
-        warn(f"it is cut short: it holds {done:,} bytes of audio, but its header states {header.stated_bytes:,}")
+        on_short(header.stated_bytes - done)
 
 
 def _before_next_header(source: Lookahead, form: _Format) -> int:

@@ -1,5 +1,7 @@
 """Makes recordings in many formats, and reads back what the sources make of them."""
 
+import os
+import threading
 import wave
 
 import numpy as np
@@ -42,6 +44,13 @@ def damage(path, kind="zeros", start=0.4, share=0.15):
     copy = path.with_stem(f"{path.stem}-{kind}")
     copy.write_bytes(data)
     return copy
+
+
+def piped(path, data):
+    """A named pipe that gives the bytes."""
+    os.mkfifo(path)
+    threading.Thread(target=path.write_bytes, args=(data,), daemon=True).start()
+    return path
 
 
 def lay_out(blocks):

@@ -1,7 +1,6 @@
 import os
 import socket
 import struct
-import threading
 import tracemalloc
 
 import numpy as np
@@ -11,9 +10,10 @@ import streamseg
 from streamseg.audio.file import read_file, read_samples
 from streamseg.errors import InputError
 from streamseg.grid import SAMPLE_RATE
-from tests.audio.recordings import damage, encode, lay_out, position_s, write_wav
+from tests.audio.recordings import damage, encode, lay_out, piped, position_s, write_wav
 from tests.support import CLIP, agreement, ffmpeg, stem
 
+WRAP_S = 2**33 // 90_000
 CLIP_20_S = stem("clip")[: 20 * SAMPLE_RATE]
 
 
@@ -120,9 +120,48 @@ def test_the_audio_of_a_transport_stream_may_move_to_another_pid(tmp_path):
     assert read(concatenate(tmp_path / "x.ts", *parts)) == (pytest.approx(30, abs=0.15), [])
 
 
-def test_a_change_of_codec_in_a_transport_stream_is_a_gap(tmp_path):
-    parts = encode(tmp_path / "a.ts", "-c:a", "aac", seconds=10), encode(tmp_path / "b.ts", "-c:a", "mp2")
-    assert read(concatenate(tmp_path / "x.ts", *parts))[1] == [pytest.approx((10, 20), abs=0.1)]
+@pytest.mark.parametrize("other", [["aac"], ["ac3"], ["eac3"]], ids=str)
+def test_a_transport_stream_may_change_its_codec(tmp_path, other):
+    mp2, middle = encode(tmp_path / "a.ts", seconds=5), encode(tmp_path / "b.ts", "-c:a", *other, seconds=5)
+    samples, gaps = lay_out(read_file(concatenate(tmp_path / "x.ts", mp2, middle, mp2)))
+    assert (len(samples) / SAMPLE_RATE, sum(length_s for _, length_s in gaps)) == pytest.approx((15, 0), abs=0.4)
+    heard = samples[5 * SAMPLE_RATE : 10 * SAMPLE_RATE]
+    assert position_s(heard, CLIP_20_S[2 * SAMPLE_RATE : 4 * SAMPLE_RATE]) == pytest.approx(2, abs=0.3)
+
+
+def test_a_change_to_latm_which_ffmpeg_cannot_follow_is_a_gap(tmp_path):
+    mp2 = encode(tmp_path / "a.ts", seconds=5)
+    latm = encode(tmp_path / "b.ts", "-c:a", "aac", "-mpegts_flags", "latm", seconds=5)
+    assert read(concatenate(tmp_path / "x.ts", mp2, latm, mp2))[1] == [pytest.approx((5, 5), abs=0.6)]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("x.flac", []),
+        ("unknown-length.flac", ["-seekable", 0]),
+        ("x.m4a", []),
+        ("fragments.m4a", ["-movflags", "empty_moov", "-frag_duration", 1_000_000]),
+        ("x.mka", ["-c:a", "aac"]),
+        ("live.webm", ["-c:a", "libvorbis", "-live", 1]),
+        ("x.flv", []),
+        ("x.wma", []),
+        ("x.wv", []),
+        ("x.caf", ["-c:a", "alac"]),
+    ],
+)
+def test_joined_files_are_all_read(tmp_path, name, options):
+    stereo = encode(tmp_path / f"a{name}", *options, seconds=3)
+    mono = encode(tmp_path / f"b{name}", *options, "-ar", 22_050, "-ac", 1, seconds=3)
+    path, warnings = concatenate(tmp_path / name, stereo, mono, mono, stereo), []
+    assert (read(path, warn=warnings.append), warnings) == ((pytest.approx(12, abs=0.35), []), [])
+
+
+def test_a_joined_file_that_cannot_be_read_is_reported(tmp_path):
+    whole, warnings = encode(tmp_path / "a.m4a", seconds=3), []
+    path = concatenate(tmp_path / "x.m4a", whole, whole.read_bytes()[:9_000])
+    assert read(path, warn=warnings.append)[0] == pytest.approx(3, abs=0.05)
+    assert warnings == [f"{path}: warning: its last 9,000 bytes, a file that was joined on, cannot be read"]
 
 
 @pytest.mark.parametrize("suffix", ["mp3", "aac"])
@@ -185,18 +224,83 @@ def test_the_dump_of_a_live_ogg_stream_starts_at_its_first_sample(tmp_path):
     assert read(concatenate(tmp_path / "x.opus", *pages[:2], *pages[7:])) == (pytest.approx(15, abs=0.1), [])
 
 
-@pytest.mark.parametrize(("second_start_s", "gaps"), [(305, [(5, 300)]), (0, []), (40_000, [])])
-def test_a_timestamp_jump_is_a_gap_unless_it_is_a_restart(tmp_path, second_start_s, gaps):
-    parts = [encode(tmp_path / f"{at}.ts", "-output_ts_offset", at, seconds=5) for at in (0, second_start_s)]
-    assert read(concatenate(tmp_path / "x.ts", *parts))[1] == [pytest.approx(gap, abs=0.1) for gap in gaps]
+@pytest.mark.parametrize(
+    ("starts_s", "gaps"),
+    [
+        pytest.param((0, 305), [(5, 300)], id="five minutes"),
+        pytest.param((0, 60_005), [(5, 60_000)], id="many hours"),
+        pytest.param((0, 0), [], id="a restart"),
+        pytest.param((60_000, 0), [], id="a restart after many hours"),
+        pytest.param((WRAP_S - 4, WRAP_S + 1), [], id="the wrap"),
+        pytest.param((WRAP_S - 100, WRAP_S + 25), [(5, 120)], id="a loss across the wrap"),
+    ],
+)
+def test_a_timestamp_jump_is_a_gap_unless_it_is_a_restart_or_a_wrap(tmp_path, starts_s, gaps):
+    parts = [encode(tmp_path / f"{at}.ts", "-output_ts_offset", at, seconds=5) for at in starts_s]
+    found = streamseg.segment(concatenate(tmp_path / "x.ts", *parts))
+    assert [(gap.start, gap.duration) for gap in found if isinstance(gap, streamseg.Gap)] == [
+        pytest.approx(gap, abs=0.1) for gap in gaps
+    ]
 
 
-@pytest.mark.parametrize("name", ["x.wav", "x.mp3", "x.aac", "x.flac", "x.ogg", "x.ts", "x.mka", "x.m4a"])
-def test_a_truncated_file_gives_what_it_holds(tmp_path, name):
-    data = encode(tmp_path / name, *(["-movflags", "faststart"] if name == "x.m4a" else [])).read_bytes()
-    duration_s, gaps = read(concatenate(tmp_path / name, data[: len(data) // 2 + 1]))
-    assert duration_s == pytest.approx(10, abs=1.5)
+def test_a_jump_of_hours_in_matroska_is_a_gap(tmp_path):
+    path = encode(tmp_path / "x.mka", "-c:a", "flac", "-af", "atrim=0:6,asetpts='PTS+gte(T,3)*7200/TB'", seconds=9_000)
+    (gap,) = (stretch for stretch in streamseg.segment(path) if isinstance(stretch, streamseg.Gap))
+    assert (gap.start, gap.duration) == pytest.approx((3, 7_200), abs=0.2)
+
+
+SAY_THEIR_LENGTH = [
+    *[(f"x.{suffix}", []) for suffix in ("wav", "aiff", "w64", "au", "mp3", "flac", "ogg", "mka", "wma", "avi", "flv")],
+    ("x.m4a", ["-movflags", "faststart"]),
+    ("fragments.m4a", ["-movflags", "empty_moov", "-frag_duration", 1_000_000]),
+]
+
+
+@pytest.mark.parametrize(("name", "options"), [*SAY_THEIR_LENGTH, ("x.aac", []), ("x.ts", [])])
+def test_a_truncated_file_gives_what_it_holds_and_a_warning(tmp_path, name, options):
+    path, warnings = encode(tmp_path / name, *options, seconds=9), []
+    assert (read(path, warn=warnings.append), warnings) == ((pytest.approx(9, abs=0.1), []), [])
+    data = path.read_bytes()
+    duration_s, gaps = read(concatenate(path, data[: len(data) // 2 + 1]), warn=warnings.append)
+    assert duration_s == pytest.approx(4.5, abs=1.2)
     assert sum(length_s for _, length_s in gaps) < 0.2
+    assert ["cut short" in warning for warning in warnings] == [True] * ((name, options) in SAY_THEIR_LENGTH)
+
+
+@pytest.mark.parametrize("name", ["x.ts", "x.aac", "x.mpg", "x.opus", "x.flac"])
+def test_a_tail_that_cannot_be_read_is_reported(tmp_path, name):
+    path, warnings = damage(encode(tmp_path / name, seconds=9), start=0.5, share=0.5), []
+    assert read(path, warn=warnings.append)[0] == pytest.approx(4.5, abs=1.2)
+    assert [warning.startswith(f"{path}: warning: ") for warning in warnings] == [True]
+
+
+def test_python_callers_get_warnings_through_logging(tmp_path, caplog):
+    data = encode(tmp_path / "x.flac", seconds=4).read_bytes()
+    streamseg.segment(concatenate(tmp_path / "x.flac", data[: len(data) // 2]))
+    assert "x.flac: warning: it may be cut short" in caplog.text
+
+
+def test_an_mp4_that_was_never_closed_says_so(tmp_path):
+    with pytest.raises(InputError, match="no index: it is cut short, or was never closed"):
+        read(concatenate(tmp_path / "x.m4a", encode(tmp_path / "a.m4a", seconds=2).read_bytes()[:9_000]))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        *[(suffix, ["-f", "mulaw"]) for suffix in ("ul", "ULAW")],
+        *[(suffix, ["-f", "alaw"]) for suffix in ("al", "alaw")],
+        ("sln", ["-f", "s16le"]),
+        ("sln16", ["-f", "s16le", "-ar", 16_000]),
+        ("g722", ["-ar", 16_000]),
+        ("gsm", []),
+        ("ulaw", ["-f", "wav", "-ar", 16_000]),
+    ],
+)
+def test_telephone_files_are_read_at_their_usual_rate_unless_they_have_a_header(tmp_path, suffix, options):
+    samples = read_samples(encode(tmp_path / f"x.{suffix}", "-ar", 8_000, "-ac", 1, *options, seconds=3))
+    assert len(samples) == 3 * SAMPLE_RATE
+    assert position_s(samples, CLIP_20_S[2 * SAMPLE_RATE : 40_000]) == pytest.approx(2, abs=0.005)
 
 
 @pytest.mark.parametrize("name", ["x.ogg", "x.wav", "x.flac", "x.mka"])
@@ -275,9 +379,14 @@ def test_a_local_playlist_that_was_never_closed_is_read_whole(tmp_path):
 
 
 def test_a_pipe_can_be_read(tmp_path):
-    os.mkfifo(pipe := tmp_path / "pipe")
-    threading.Thread(target=pipe.write_bytes, args=(CLIP.read_bytes(),), daemon=True).start()
+    pipe = piped(tmp_path / "pipe", CLIP.read_bytes())
     np.testing.assert_array_equal(read_samples(pipe), stem("clip"))
+
+
+@pytest.mark.parametrize("names", [["a.m4a"], ["a.ogg", "b.opus"], ["a.wav", "b.aiff"]], ids=str)
+def test_a_pipe_gives_what_the_file_would(tmp_path, names):
+    data = b"".join(encode(tmp_path / name, seconds=6).read_bytes() for name in names)
+    assert read(piped(tmp_path / "pipe", data)) == (pytest.approx(6 * len(names), abs=0.05), [])
 
 
 def test_memory_does_not_grow_with_the_length(tmp_path):

@@ -9,9 +9,10 @@ from av.container import InputContainer
 
 from streamseg.audio.chunks import ChunkFile, Chunks
 from streamseg.audio.convert import convert
-from streamseg.audio.decode import choose_track, decode_packets, keep_only, open_container
+from streamseg.audio.decode import decode_packets, open_container
 from streamseg.audio.losses import Decoded
 from streamseg.audio.parts import split_parts
+from streamseg.audio.tracks import choose_track, keep_only
 from streamseg.grid import Missing
 from streamseg.live.events import Outage, Reason, Timing, Title
 from streamseg.live.feed import TICK_S, Feed
