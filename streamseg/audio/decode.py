@@ -1,6 +1,6 @@
 """Decodes one audio track of an open container, packet by packet, and carries on after damage."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import av
@@ -9,7 +9,7 @@ from av.container import InputContainer
 from streamseg.audio.chunks import Peek
 from streamseg.audio.convert import convert
 from streamseg.audio.decoders import make_decoder
-from streamseg.audio.losses import CONFIRM_S, ByteClock, Decoded, Packet, StampClock, Timed, with_losses
+from streamseg.audio.losses import CONFIRM_S, ByteClock, Decoded, Packet, StampClock, Timed, TimedTuple, with_losses
 from streamseg.audio.tracks import choose_track
 from streamseg.errors import InputError
 from streamseg.grid import Block
@@ -50,13 +50,18 @@ def decode(
 
 def decode_packets(
     stream: av.AudioStream, packets: Iterable[Packet], recording: Recording | None = None
-) -> Iterator[Decoded]:
-    """The frames as they were recorded, and the time lost between them. With no `recording` the source is live."""
+) -> Generator[Decoded, None, float]:
+    """The frames as they were recorded, and the time lost between them. With no `recording` the source is live.
+
+    Returns the seconds of both.
+    """
     max_loss_s = recording.max_loss_s if recording else LIVE_MAX_LOSS_S
     return with_losses(_timed_frames(stream, packets, recording), max_loss_s)
 
 
-def _timed_frames(stream: av.AudioStream, packets: Iterable[Packet], recording: Recording | None) -> Iterator[Timed]:
+def _timed_frames(
+    stream: av.AudioStream, packets: Iterable[Packet], recording: Recording | None
+) -> Iterator[TimedTuple]:
     format_name, decoder = stream.container.format.name, stream.codec_context
     bare = format_name in _WITHOUT_TIMESTAMPS
     peek = recording.peek if recording and format_name == "aac" else None
@@ -85,7 +90,7 @@ def _timed_frames(stream: av.AudioStream, packets: Iterable[Packet], recording: 
                     lost_lead_s, lead_s = clock.lead_s, clock.advance(packet, frame, duration_s)
                     if failures and recording and lead_s < good_lead_s - CONFIRM_S:  # A restart would hide the loss.
                         yield Timed(None, 0.0, lost_lead_s, True)
-                    yield Timed(frame, duration_s, lead_s, failures > 0)
+                    yield frame, duration_s, lead_s, failures > 0
                     begun, failures = True, 0
     except Exception:
         yield Timed(None, 0.0, clock.lead_s, failures > 0)

@@ -27,7 +27,7 @@ from streamseg.audio.stored import StoredFile, mp4_boxes
 from streamseg.audio.telephone import TELEPHONE_SUFFIXES
 from streamseg.audio.tracks import channel_tracks, choose_track, describe_choice, keep_only
 from streamseg.errors import InputError
-from streamseg.grid import NO_AUDIO, SAMPLE_RATE, Audio, Block, Floats, Missing
+from streamseg.grid import NO_AUDIO, Audio, Block, Floats
 from streamseg.text import printable
 
 Warn = Callable[[str], None]
@@ -46,7 +46,7 @@ _OPTIONS = {
     "merge_pmt_versions": "1",  # Follow the audio of a transport stream when it moves to another PID.
 }
 # FFmpeg would search many large packets of PCM for a hidden DTS stream, for up to 0.2 s. One is enough.
-_WAV_OPTIONS = {"max_size": "32768", "max_probe_packets": "1"}
+_WAV_OPTIONS = {"max_size": "65536", "max_probe_packets": "1"}
 _WITHOUT_A_RATE = frozenset({"s8", "s16be", "s16le", "u8", "u16be", "u16le"})
 
 
@@ -138,7 +138,9 @@ class _Reader:
         for chunks in split_parts(source.chunks(), self._warn, _TAIL_BYTES):
             part = ChunkFile(chunks, self._path.name)
             try:
-                with open_container(part, format=self._format, options=self._options) as container:
+                with open_container(
+                    part, format=self._format, options=self._options, buffer_size=_CHUNK_BYTES
+                ) as container:
                     yield from self._decode(Demuxer(self._choose(container)))
             finally:
                 if part.error:
@@ -190,16 +192,13 @@ class _Reader:
         if (first := next(packets, None)) is None:
             raise InputError("the audio cannot be decoded")
         max_gap_s = max(HOUR_S, stated_length_s(stream) or MAX_GAP_S)  # A damaged timestamp may lie far past the end.
-        before: list[Decoded] = []
+        before_s = 0.0
         if lone_ogg and file and 0 < (lost_s := ogg.lost_at_start_s(file.peek, demuxer.start, first)) < HOUR_S:
-            before = [missing(lost_s)]
+            yield missing(before_s := lost_s)
         elif 0 < (late_s := late_start_s(first)) < max_gap_s:
-            before = [missing(late_s, NO_AUDIO)]
-        heard_s, recording = 0.0, Recording(demuxer.streams, max_gap_s, file.peek if file else None)
-        for frame in chain(before, decode_packets(stream, chain([first], packets), recording)):
-            heard_s += frame.sample_count / SAMPLE_RATE if isinstance(frame, Missing) else frame.samples / frame.rate
-            yield frame
-        return heard_s
+            yield missing(before_s := late_s, NO_AUDIO)
+        recording = Recording(demuxer.streams, max_gap_s, file.peek if file else None)
+        return before_s + (yield from decode_packets(stream, chain([first], packets), recording))
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

@@ -5,7 +5,7 @@ up is lost time. One that falls is a restart, such as a new Ogg chain or a wrapp
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import NamedTuple, TypeAlias
 
 import av
@@ -41,6 +41,10 @@ class Timed(NamedTuple):
     duration_s: float
     lead_s: float
     after_damage: bool
+
+
+TimedTuple = tuple[av.AudioFrame | None, float, float, bool]
+"""A `Timed` without its names, which take longer to make than some frames do to decode."""
 
 
 class StampClock:
@@ -157,20 +161,24 @@ def late_start_s(first: Packet) -> float:
     return start_s - origin_s if start_s - origin_s > PRIMING_S else 0.0
 
 
-def with_losses(frames: Iterable[Timed], max_loss_s: float) -> Iterator[Decoded]:
-    """The frames, with the lost time between them. A jump beyond `max_loss_s` is taken for a restart."""
+def with_losses(frames: Iterable[TimedTuple], max_loss_s: float) -> Generator[Decoded, None, float]:
+    """The frames, with the lost time between them. A jump beyond `max_loss_s` is taken for a restart.
+
+    Returns the seconds of both.
+    """
     accounted_s: float | None = None
     held: deque[Timed] = deque()
-    held_s = 0.0
+    held_s = total_s = 0.0
     for timed in frames:
         frame, duration_s, lead_s, after_damage = timed
+        total_s += duration_s
         if accounted_s is None:
             accounted_s = lead_s
         if not held and not after_damage and frame and -JITTER_S < (error_s := lead_s - accounted_s) < JITTER_S:
             accounted_s += DRIFT * (duration_s if error_s > 0 else -duration_s)
             yield frame
             continue
-        held.append(timed)
+        held.append(Timed(*timed))
         held_s += duration_s
         while held and (held_s >= CONFIRM_S or frame is None or _in_step(held[0], accounted_s)):
             least_s, most_s = min(later.lead_s for later in held), max(later.lead_s for later in held)
@@ -179,6 +187,7 @@ def with_losses(frames: Iterable[Timed], max_loss_s: float) -> Iterator[Decoded]
             margin_s = ROUNDING_S if first.after_damage else JITTER_S if frame else CONFIRM_S
             if least_s > accounted_s + margin_s:
                 if least_s - accounted_s <= (max_loss_s if held_s >= CONFIRM_S else min(max_loss_s, HOUR_S)):
+                    total_s += least_s - accounted_s
                     yield missing(least_s - accounted_s)
                 accounted_s = least_s
             elif most_s < accounted_s - margin_s:
@@ -186,6 +195,7 @@ def with_losses(frames: Iterable[Timed], max_loss_s: float) -> Iterator[Decoded]
             held_s -= first.duration_s
             if first.frame:
                 yield first.frame
+    return total_s
 
 
 def _in_step(timed: Timed, accounted_s: float) -> bool:

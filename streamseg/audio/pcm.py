@@ -53,7 +53,10 @@ _FORMATS = (
 )
 _KNOWN_CHUNKS = re.compile(rb"(?i)list|id3 |cue |bext|ixml|axml|cart|smpl|levl|junk|mark|comt|anno|name|appl|info|free")
 _ID3V2 = rb"ID3[\2-\4]\0.[\0-\x7f]{4}"
-_TAG = re.compile(rb"(?s)LIST...\0(INFO|adtl)|(id3|ID3) ....ID3|APETAGEX|TAG.{125}\Z|" + _ID3V2)
+_TAGS = [
+    re.compile(pattern, re.S)  # Apart, since each is then found by its first letters, ten times as fast.
+    for pattern in (rb"LIST...\0(INFO|adtl)", rb"id3 ....ID3", rb"ID3( ....ID3|[\2-\4]\0.[\0-\x7f]{4})", rb"APETAGEX")
+]
 
 
 class Header(NamedTuple):
@@ -214,4 +217,4 @@ def _without_tags(audio: Chunks, hold_bytes: int) -> Chunks:
             count -= len(held[0])
             yield held.popleft()
     tail = b"".join(held)
-    yield tail[: tag.start()] if (tag := _TAG.search(tail)) else tail
+    yield tail[: min((found.start() for tag in _TAGS if (found := tag.search(tail))), default=None)]
