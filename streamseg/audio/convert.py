@@ -1,13 +1,13 @@
 """Turns frames or arrays of any rate, layout and sample format into blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import av
 import numpy as np
 from numpy.typing import NDArray
 
-from streamseg.audio.downmix import Downmixer
+from streamseg.audio.downmix import Downmixer, mix_whole_hops
 from streamseg.audio.losses import Decoded
 from streamseg.errors import InputError
 from streamseg.grid import DECODE_ERROR, HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Floats, Missing
@@ -16,8 +16,10 @@ MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 1_000, 768_000
 CHUNK_SAMPLES = 1 << 15
 """What the resampler is given at once. More would fall out of the CPU's cache."""
-LIVE_SLICE_SAMPLES = 4_608
+LIVE_SLICE_SAMPLES = 11_520
 """The same for live sources, of which there may be hundreds: its buffers grow with the most it was ever given."""
+LIVE_BLOCK_S = 0.9
+"""The longest block of a live source, as in a burst. `convert_pending` gives shorter ones."""
 BLOCK_VALUES = 1 << 20
 """Blocks of many channels are cut shorter, to keep memory constant."""
 
@@ -61,7 +63,7 @@ class Converter:
         self._gathered: list[Floats] = []
         self._gathered_samples = 0
         self._downmixer = Downmixer()
-        self._lfe: list[int] = []
+        self._lfe: tuple[int, ...] = ()
         self._missing = Missing(0, DECODE_ERROR)
 
     def push_frame(self, frame: av.AudioFrame) -> list[Block]:
@@ -99,12 +101,17 @@ class Converter:
         """Return all that is held. Call it before a gap of your own, and at the end."""
         return self._drain() + self._join(self._downmixer.flush()) + self._gap()
 
+    def resample(self) -> None:
+        """Resample the frames so far, even if they fill no block, so that `convert_pending` takes them too."""
+        if self._resampler and self._resampler.has_frames:
+            self._gathered.append(self._resampler.read())
+
     def _choose(self, layout: av.AudioLayout) -> list[int]:
         """The channels to use. None are left if the chosen one has gone in mid-stream."""
         count, begun = layout.nb_channels, self._begun
         self._begun = True
         if self._channel is None:
-            self._lfe = [index for index, channel in enumerate(layout.channels) if channel.name.startswith("LFE")]
+            self._lfe = tuple(at for at, channel in enumerate(layout.channels) if channel.name.startswith("LFE"))
             return list(range(count))
         if 1 <= self._channel <= count:
             return [self._channel - 1]
@@ -123,8 +130,7 @@ class Converter:
         return self._mix() if self._gathered_samples + max(samples.shape[1], HOP_SAMPLES) > limit else []
 
     def _mix(self) -> list[Block]:
-        parts, self._gathered, self._gathered_samples = self._gathered, [], 0
-        return self._join(self._downmixer.push(*parts, lfe=self._lfe)) if parts else []
+        return convert_pending([self])[0]
 
     def _join(self, blocks: list[Block]) -> list[Block]:
         joined: list[Block] = []
@@ -143,6 +149,16 @@ class Converter:
         return [missing]
 
 
+def convert_pending(converters: Sequence[Converter]) -> list[list[Block]]:
+    """The whole hops that each has resampled so far. Many small blocks are far cheaper together than one by one."""
+    for converter in converters:
+        if parts := converter._gathered:
+            converter._gathered, converter._gathered_samples = [], 0
+            converter._downmixer.add(*parts, lfe=converter._lfe)
+    mixed = mix_whole_hops([converter._downmixer for converter in converters])
+    return [converter._join(blocks) for converter, blocks in zip(converters, mixed, strict=True)]
+
+
 class _Resampler:
     """Frames of one format to `(channels, samples)` at 16 kHz."""
 
@@ -155,13 +171,17 @@ class _Resampler:
         self._chunk_samples = min(CHUNK_SAMPLES, round(block_s * self._rate))
         self.wanted_samples = self._chunk_samples - frame.samples
         """How many more samples would make a call of `read` worth while."""
-        self._slice_samples = LIVE_SLICE_SAMPLES if 0 < block_s < 1 else 0  # 0 is all at once.
+        self._slice_samples = LIVE_SLICE_SAMPLES if 0 < block_s <= LIVE_BLOCK_S else 0  # 0 is all at once.
         self._made_samples = 0
         self._filter: av.AudioResampler | None = None
         if self._rate != SAMPLE_RATE or frame.format.name not in ("s16", "s32", "flt"):
             target = "fltp" if self._count < 8 else "flt"  # PyAV can overrun the planes of 8 or more channels.
             options = _SHORT_FILTER if self._rate > 2 * SAMPLE_RATE else None
             self._filter = av.AudioResampler(target, None, SAMPLE_RATE, options=options, threads=1)
+
+    @property
+    def has_frames(self) -> bool:
+        return self._fifo.samples > 0
 
     def accept(self, frame: av.AudioFrame) -> bool:
         """Take the frame, unless its rate, layout or sample format is another."""

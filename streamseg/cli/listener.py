@@ -36,13 +36,14 @@ def listen_to(spec: SourceSpec, options: Options[Model], path: Path | None) -> N
 
         with closing(terminal):
             has_run = False
-            while not closed.poll(STEP_S * 1000):
-                update = (monitor.close() if signals else monitor.step())[spec.name]
+            while not closed.poll(0):
+                if not (update := (monitor.close() if signals else monitor.step(STEP_S)).get(spec.name)):
+                    continue
                 has_run |= any(isinstance(record, ChangeRecord) for record in update.records) or update.up
-                if update.detail and spec.kind in (Kind.FILE, Kind.STDIN):
+                if update.failed and spec.kind in (Kind.FILE, Kind.STDIN):
                     for last in (update, *monitor.close().values()) if has_run else ():
                         write(last)
-                    raise InputError(f"standard input: {update.detail}" if spec.url == "-" else update.detail)
+                    raise InputError(f"standard input: {update.detail}" if spec.url == "-" else str(update.detail))
                 write(update)
                 terminal.show(spec.name, update)
                 if update.ended:

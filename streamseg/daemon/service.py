@@ -67,9 +67,7 @@ class Service:
         try:
             self._start()
             while self._deadline is None:
-                began = time.monotonic()
                 self._step()
-                time.sleep(max(0.0, began + STEP_S - time.monotonic()))
         finally:
             written = self._stop()
         return written
@@ -91,7 +89,7 @@ class Service:
         self._systemd.send("READY=1")
 
     def _step(self) -> None:
-        updates, now = self._monitor.step(), time.monotonic()
+        updates, now = self._monitor.step(STEP_S), time.monotonic()
         for name, update in updates.items():
             self._take(name, update, now)
         if signal.SIGUSR1 in self._signals:

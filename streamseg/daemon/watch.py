@@ -10,7 +10,7 @@ from streamseg.daemon.alarms.rules import Alarms
 from streamseg.daemon.alarms.targets import sentence
 from streamseg.daemon.board import ENDED, Status, Totals
 from streamseg.daemon.config import Source
-from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, Missing, to_dbfs
+from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, to_dbfs
 from streamseg.live.monitor import Update
 from streamseg.timeline.records import TRIPPED, AlarmRecord, SpanRecord, StretchRecord
 from streamseg.timeline.utc import format_utc
@@ -33,7 +33,7 @@ class Watch:
         self._gap_s: dict[str, float] = {}
         self._counted_s = 0.0
         self._last_reason: str | None = None
-        self._advanced_at = self._fed_at = self._log_at = time.monotonic()
+        self._fed_at = self._log_at = time.monotonic()
         self._logged: tuple[bool, str | None] | None = None
 
     @property
@@ -52,18 +52,15 @@ class Watch:
             return []
         origin_utc = update.position_utc - update.position_s
         if update.blocks or update.records:
-            self._advanced_at = now
             self._feed_audio(update, origin_utc)
             for label, start_s, end_s in self._newly_labelled(update):
                 self._label_s[label] += end_s - start_s
                 self.alarms.add_label(label, end_s - start_s, origin_utc + end_s)
-        # Missing time comes in pieces, so while a source is down its position stands still between them.
-        now_utc = update.position_utc + now - self._advanced_at
+        now_utc = update.now_utc or update.position_utc
         if not update.ended and (update.up or update.detail):  # The first attempt counts once we know how it went.
             seconds, self._fed_at = now - self._fed_at, now
-            if was_up and not update.up:  # A stall is noticed only some time after it began.
-                missing = sum(block.sample_count for block in update.blocks if isinstance(block, Missing))
-                seconds = max(seconds, missing / SAMPLE_RATE)
+            if was_up and update.down_since_utc is not None:  # A stall is noticed only some time after it began.
+                seconds = now_utc - update.down_since_utc
             self.alarms.add_link(update.up, seconds, now_utc)
             self._log_link(update, now)
         records = []

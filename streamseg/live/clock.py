@@ -1,225 +1,517 @@
-"""Places one source's audio in time. It has no clock of its own: news and the time go in, blocks come out.
+"""Places one source's audio in time. There is no I/O here: events and the time go in, and blocks come out.
 
-- Each sample of the run is given out once, as audio or as missing, so the timeline keeps step with real time.
-- A stream's newest sample is the present. Audio is held back until an opening burst is over, and then placed so
-  that it ends when it arrived. What repeats time that has been given out is dropped.
-- Delay only ever makes audio late, so the earliest arrivals tell the source's drift. The origin glides after them.
-- All of this is in monotonic time, which a step of the system clock does not touch.
+A run is an unbroken line of samples that begins at `origin`. Each sample is given out once, as audio or as missing, so
+the records tile UTC. The question is only where on that line a block of audio belongs, and a stream does not say.
+
+What is known is that a network can delay audio but never hasten it. So the newest sample is at best the present, and
+"arrival time less the length of all audio so far" is an upper bound on when that audio began. The least such bound is
+the best estimate. It falls while a server sends its opening burst, or catches up after a hitch, and then stands still.
+That is why audio is held until the estimate has settled. If it then lies after the end of the line, the time between
+is a gap. If it lies before, the burst repeats time that is on record, and that part of the burst is dropped. Audio that
+follows the burst is never dropped as a repeat.
+
+No two clocks run at the same rate, so the estimate is renewed from each half minute's earliest arrival, and the origin
+glides after it. A source's own dates take the place of the estimate for as long as they can be true.
+
+A server may also send more audio than time has passed. The surplus cannot be placed, as it would lie in the future. It
+is given out at the pace of the clock, as a player would. If the lead lasts, the line skips to the newest audio.
+
+Times here are monotonic time, plus the steps of the system clock that were absorbed. After a step forward, as after any
+pause of this host, the audio looks late, and what it does not make up is a gap. Only a step back makes UTC jump.
 """
 
 import math
+from collections import deque
 from collections.abc import Iterable
+from enum import Enum, auto
 
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Missing
-from streamseg.live.events import Arrival, Dated, Down, Ended, InputEvent, Opened, Reason, Timing, Title
-from streamseg.live.ring import RING_S
+from streamseg.live.backlog import Backlog
+from streamseg.live.events import Arrival, Dated, Down, Ended, InputEvent, Opened, Paused, Reason, Timing, Title
+from streamseg.live.uptime import Uptime
 
 MAX_SPAN_S = 55.0
-"""The longest span or gap record. With the engine's delay, a crash then loses under a minute."""
-SETTLE_S, SETTLE_GAIN_S = 0.8, 0.2
-"""A burst is over once the audio has gained less than the second on the clock for as long as the first."""
+"""The longest span or gap record. With the engine's delay, a crash then loses under a minute of labels."""
+MAX_AHEAD_S = 2.0
+"""How far into the future live audio may reach."""
+MAX_BURST_S, MAX_BURST_WAIT_S = 120.0, 6.0
+"""An opening burst that holds more audio than the first, or lasts longer than the second, is just a fast server."""
+MAX_LEAD_S, SKIP_EVERY_S = 5.0, 10.0
+"""A source that is still further ahead than the first, after as long as the second, skips to its newest audio."""
 DRIFT_WINDOW_S = 30.0
 MAX_GLIDE = 0.05
-STEP_S = 0.1
-"""A change of the system clock that is larger than this is a step."""
-MAX_DATE_ERROR_S = 2.0
-"""A source's own date that moves by more than this has stepped."""
-MAX_DATE_OFFSET_S = 120.0
-"""A date further than this from our clock is on a clock of its own."""
+"""The origin moves by at most this share of the audio that is given out."""
+DATE_JUMP_S = 1.0
+"""A date that is later than the audio accounts for, by more than this, shows a loss."""
+MAX_DATE_AGE_S = 120.0
+"""Older dates, like dates in the future, are from a wrong clock."""
+MIN_STEP_S, MAX_STEP_S = 0.1, 31 * 86_400.0
+"""A smaller change of the system clock is no step. A larger one is no time that passed: the clock had not been set."""
+EXCUSE_S = 5.0
+"""What goes missing this soon after a pause of this host is not the source's fault."""
 
 Placed = Block | Title
 
+_OUR_FAULTS = (Reason.NOT_RUNNING, Reason.OVERRUN, Reason.CLOCK_STEP)
+_NEVER_WATCHED = (Reason.NOT_RUNNING, Reason.CLOCK_STEP)
+"""Such a gap may last for weeks, and is known whole, so it is one record."""
+
+
+class State(Enum):
+    CONNECTING = auto()
+    """A connection's first audio is awaited, and nothing has failed."""
+    DOWN = auto()
+    """The same after a failure. The time that passes is given out as missing."""
+    BURST = auto()
+    """A connection's first audio is held, until it is known when it began."""
+    ON_TIME = auto()
+    """Audio is given out as it comes."""
+    LATE = auto()
+    """Audio is held, until it has caught up or has stopped gaining."""
+    AHEAD = auto()
+    """Audio is held, until its time has come."""
+    REPLAYING = auto()
+    """A recording's audio is given out as it comes, whatever the time."""
+
+
+class Trigger(Enum):
+    FIRST_AUDIO = auto()
+    PLACED = auto()
+    """The held audio has found its place."""
+    FELL_BEHIND = auto()
+    RAN_AHEAD = auto()
+    IS_RECORDING = auto()
+    INTERRUPTED = auto()
+    """What follows does not join what came before, but the source has not failed."""
+    FAILED = auto()
+
+
+TRANSITIONS: dict[State, dict[Trigger, State]] = {
+    State.CONNECTING: {
+        Trigger.FIRST_AUDIO: State.BURST,
+        Trigger.INTERRUPTED: State.CONNECTING,
+        Trigger.FAILED: State.DOWN,
+    },
+    State.DOWN: {
+        Trigger.FIRST_AUDIO: State.BURST,
+        Trigger.INTERRUPTED: State.DOWN,
+        Trigger.FAILED: State.DOWN,
+    },
+    State.BURST: {
+        Trigger.PLACED: State.ON_TIME,
+        Trigger.IS_RECORDING: State.REPLAYING,
+    },
+    State.ON_TIME: {
+        Trigger.FELL_BEHIND: State.LATE,
+        Trigger.RAN_AHEAD: State.AHEAD,
+        Trigger.INTERRUPTED: State.CONNECTING,
+        Trigger.FAILED: State.DOWN,
+    },
+    State.LATE: {
+        Trigger.PLACED: State.ON_TIME,
+    },
+    State.AHEAD: {
+        Trigger.PLACED: State.ON_TIME,
+        Trigger.IS_RECORDING: State.REPLAYING,
+    },
+    State.REPLAYING: {
+        Trigger.INTERRUPTED: State.CONNECTING,
+        Trigger.FAILED: State.DOWN,
+    },
+}
+"""No state that holds audio can be interrupted or fail: the audio must be placed first."""
+
 
 class Clock:
+    """Turns what one input reports, whenever it arrives, into blocks that fill the run's time exactly once.
+
+    Second `s` of the run is at `origin + s + utc_offset_s` in UTC.
+    """
+
     def __init__(self, utc_offset_s: float, resume_at: float | None = None) -> None:
-        """With `resume_at`, the run begins at that earlier time, with a gap."""
+        """`utc_offset_s` is UTC less monotonic time. With `resume_at`, the run begins at that time, with a gap."""
+        self.state = State.CONNECTING
         self.utc_offset_s = utc_offset_s
-        """UTC less monotonic time."""
         self.origin = resume_at
         """The time of sample 0, once it is known."""
         self.position = 0
         """The samples given out so far."""
-        self.down: Down | None = None
-        self.flowing = False
-        """Whether audio has come since the last outage."""
+        self.skipped_s = 0.0
+        """The audio that was passed over because the source ran ahead, since the owner last set this to 0."""
+        self.uptime = Uptime()
         self.heard_at = 0.0
-        """When the newest audio that has been given out arrived."""
-        self._reason = Reason.CONNECTING if resume_at is None else Reason.NOT_RUNNING
+        """When audio last arrived, in plain monotonic time."""
+        self._now = -math.inf
+        self._absorbed_s = 0.0
         self._opened = Opened(Timing.LIVE)
-        self._burst: _Burst | None = None
-        self._fresh = True
-        self._date: float | None = None
-        self._title: Title | None = None
-        """The date and the title that came before a connection's first audio."""
-        self._dated = False
-        self._repeated = 0
-        self._target, self._earliest, self._window_s = 0.0, math.inf, 0.0
+        self._held = Backlog()
         self._out: list[Placed] = []
+        self._reason = Reason.CONNECTING if resume_at is None else Reason.NOT_RUNNING
+        """Why the time after the end of the line is missing, should it turn out to be."""
+        self._earlier_reasons: deque[tuple[float, Reason]] = deque()
+        """Those that came before it in this outage, each with the time at which it ended."""
+        self._excused_until = self._skip_at = -math.inf
+        self._refill_s = 0.0
+        """How far back a new connection's burst is likely to reach. So much of an outage is left unwritten."""
+        self._target = self._earliest = self._window_s = 0.0
+        self._dates = _Dates()
+        self._follows_dates = False
+        self._lag_s = 0.0
+        """How far the source's dates are behind the arrival of its audio."""
 
-    def advance(self, news: Iterable[InputEvent], now: float, utc_offset_s: float) -> list[Placed]:
-        """`news` must be complete up to `now`."""
-        if not self._dated and abs(utc_offset_s - self.utc_offset_s) > STEP_S:
-            self.utc_offset_s = utc_offset_s
-        for item in news:
-            match item:
+    @property
+    def present(self) -> float:
+        """Where the source stands now, even if the blocks have not come so far."""
+        return max(self._end(), self._now - self._lag_s) if self.uptime.failure else self._end()
+
+    def advance(self, events: Iterable[InputEvent], now: float, utc_offset_s: float) -> list[Placed]:
+        """`events` must be complete up to `now`, which is monotonic time."""
+        if abs(step_s := utc_offset_s - self.utc_offset_s - self._absorbed_s) > MIN_STEP_S:
+            self._take_step(step_s)
+        for event in events:
+            match event:
                 case Arrival():
-                    self._hear(item)
+                    self._hear(event)
                 case Title():
-                    if self._fresh and not self._burst:
-                        self._title = item
-                    else:
-                        (self._burst.items if self._burst else self._out).append(item)
+                    self._take_title(event)
                 case Dated():
-                    self._take_date(item.utc_s)
+                    self._take_date(event.utc_s - self.utc_offset_s, max(self._now, now + self._absorbed_s))
                 case Opened():
-                    self._settle(whole=False)
-                    self._opened, self._fresh, self._date = item, True, None
+                    self._interrupt(Trigger.INTERRUPTED)
+                    self._opened = event
+                case Paused():
+                    self._excuse(Reason.OVERRUN, self._see(event.at))
                 case Down():
-                    self._fail(item)
+                    self._fail(event)
                 case Ended():
-                    self._settle(whole=False)
-        if self._burst and now - self._burst.gained_at > SETTLE_S:
-            self._settle()
-        while self.down and not self._burst and not self._repeated and now - self._end() >= MAX_SPAN_S:
-            self._miss(MAX_SPAN_S)
+                    self._flush(settled=False)
+        self._pass_time(now + self._absorbed_s)
+        self._see(now)
         return self._take()
 
     def finish(self, now: float) -> list[Placed]:
         """Give out what is held, and an outage up to `now`."""
-        self._settle()
-        if not self.flowing:
-            self._miss_until(now)
+        self._see(now)
+        self._flush(settled=True)
+        if self.origin is None:
+            self.origin = self._now
+        if self.state is State.CONNECTING or self.uptime.failure:
+            self._miss_until(self._now - self._lag_s)
         return self._take()
+
+    def _go(self, trigger: Trigger) -> None:
+        self.state = TRANSITIONS[self.state][trigger]
+
+    def _see(self, at: float) -> float:
+        """Take note of a monotonic time, and return it as our own."""
+        self._now = max(self._now, at := at + self._absorbed_s)
+        return at
 
     def _take(self) -> list[Placed]:
         out, self._out = self._out, []
         return out
 
-    def _end(self) -> float:
+    def _origin(self) -> float:
         assert self.origin is not None
-        return self.origin + self.position / SAMPLE_RATE
+        return self.origin
 
-    def _hear(self, heard: Arrival) -> None:
-        live = self._opened.timing is not Timing.RECORDED and not self._dated
-        length_s = heard.sample_count / SAMPLE_RATE
-        late_s = heard.at - length_s - (self._target + (self.position - self._repeated) / SAMPLE_RATE)
-        if not self._burst and (self._fresh or (live and late_s > self._opened.jitter_s)):
-            self._burst = _Burst()
-            self._burst.items += filter(None, [self._title])
-            self._title = None
-        if self._burst:
-            self._burst.add(heard)
-            if self._burst.length_s >= RING_S or self._opened.timing is Timing.RECORDED:
-                self._settle(whole=False)
-            elif not self._fresh and self._burst.start - self._end() < self._opened.jitter_s / 2:
-                self._settle()
-            return
-        if live:
-            self._follow(self._target + late_s, length_s)
-        if self.origin is not None:
-            self.origin += max(-MAX_GLIDE * length_s, min(MAX_GLIDE * length_s, self._target - self.origin))
-        self._give(heard)
+    def _end(self) -> float:
+        """Where the line ends so far."""
+        return self._origin() + self.position / SAMPLE_RATE
 
-    def _follow(self, origin: float, length_s: float) -> None:
+    def _pass_time(self, now: float) -> None:
+        if self.state in (State.BURST, State.LATE) and self._held.has_settled(now):
+            self._place(settled=True)
+        elif self.state is State.AHEAD:
+            self._now = max(self._now, now)
+            self._release()
+        elif self.state is State.DOWN:
+            beyond_refill = now - self._lag_s - self._refill_s
+            while self._earlier_reasons and self._earlier_reasons[0][0] <= beyond_refill:
+                self._miss_until(self._earlier_reasons[0][0])
+            if (unwritten_s := beyond_refill - self._end()) >= MAX_SPAN_S:
+                self._miss_until(self._end() + unwritten_s // MAX_SPAN_S * MAX_SPAN_S)
+
+    # Audio
+
+    def _hear(self, arrival: Arrival) -> None:
+        self.heard_at = arrival.at
+        if block := self._dates.count(arrival.block):
+            self._receive(block, self._see(arrival.at))
+
+    def _receive(self, block: Block, at: float) -> None:
+        if self.state is State.ON_TIME:
+            if self._check_pace(block, at):
+                return self._give(block)
+        elif self.state is State.REPLAYING:
+            return self._give(block)
+        elif self.state in (State.CONNECTING, State.DOWN):
+            self._go(Trigger.FIRST_AUDIO)
+        held, jitter_s = self._held, self._opened.jitter_s
+        held.add(block, at)
+        too_much = held.length_s > MAX_BURST_S + jitter_s
+        if self.state is State.BURST:
+            too_long = held.gained_at - held.first_at > max(MAX_BURST_WAIT_S, jitter_s)
+            if too_much or too_long or self._opened.timing is Timing.RECORDED:
+                self._place(settled=False, endless=True)
+        elif self.state is State.LATE:
+            if too_much or held.start - self._end() < jitter_s / 2:
+                self._place(settled=False)
+        else:
+            self._run_ahead(block, at, may_skip=too_much or at >= self._skip_at)
+        return None
+
+    def _check_pace(self, block: Block, at: float) -> bool:
+        """Whether this block is still on time."""
+        length_s = block.sample_count / SAMPLE_RATE
+        if not self._follows_dates:
+            origin = at - length_s - self.position / SAMPLE_RATE
+            if origin - self._target > self._opened.jitter_s:
+                self._go(Trigger.FELL_BEHIND)
+                return False
+            self._follow_drift(origin, length_s)
+        if self._end() + length_s > at + MAX_AHEAD_S:
+            self._go_ahead()
+        return self.state is State.ON_TIME
+
+    def _follow_drift(self, origin: float, length_s: float) -> None:
+        """`origin` is the latest that one arrival allows."""
+        if self._origin() - origin > max(MAX_LEAD_S, self._opened.jitter_s):  # That is no drift.
+            return self._stop_gliding()
         self._target, self._earliest = min(self._target, origin), min(self._earliest, origin)
         self._window_s += length_s
         if self._window_s >= max(DRIFT_WINDOW_S, 2 * self._opened.jitter_s):
             self._target, self._earliest, self._window_s = self._earliest, math.inf, 0.0
+        return None
 
-    def _settle(self, *, whole: bool = True) -> None:
-        """Place the held audio. It is not `whole` if it was cut short, like the decoder's crumbs after a stall."""
-        if not (burst := self._burst):
-            return
-        self._burst, start = None, burst.start
-        if self._fresh and self._opened.timing is Timing.PIPED and not whole:
-            self._opened = Opened(Timing.RECORDED)
-        if self._opened.timing is Timing.RECORDED:
-            start = burst.first_at if self.origin is None else max(burst.first_at, self._end())
-        elif self._date is not None:
-            if abs(self._date - self.utc_offset_s - start) > MAX_DATE_OFFSET_S:
-                self.utc_offset_s = self._date - start
-            start = self._date - self.utc_offset_s
+    def _stop_gliding(self) -> None:
+        self._target, self._earliest, self._window_s = self._origin(), math.inf, 0.0
+
+    def _go_ahead(self) -> None:
+        self._go(Trigger.RAN_AHEAD)
+        self._skip_at = self._now + max(SKIP_EVERY_S, self._opened.jitter_s)
+
+    def _run_ahead(self, block: Block, at: float, *, may_skip: bool) -> None:
+        lead_s = self._end() + self._held.length_s - at
+        if not self._follows_dates:
+            self._follow_drift(self._origin() - lead_s, block.sample_count / SAMPLE_RATE)
+        if lead_s > max(MAX_LEAD_S, self._opened.jitter_s):
+            if self._opened.timing is Timing.PIPED:
+                return self._replay()
+            if may_skip:
+                self.skipped_s += self._drop(lead_s)
+                self._stop_gliding()
+        return self._release()
+
+    def _place(self, *, settled: bool, endless: bool = False) -> None:
+        """Find the place of a burst, or of late audio, whose estimate has settled or was cut short."""
+        held = self._held
+        if self.state is State.LATE:
+            # What a decoder gives up as its stream breaks off comes late, but it joins the audio before it.
+            if settled and held.start - self._end() > self._opened.jitter_s:
+                self._miss_until(held.start)
+                self._stop_gliding()
+        elif self._opened.timing is Timing.RECORDED or (self._opened.timing is Timing.PIPED and not settled):
+            self._begin_at(held.first_at)
+            return self._replay()
+        else:
+            self._place_burst(endless=endless)
+        self._go(Trigger.PLACED)
+        self._give_what_is_due()
+        if held:
+            self._go_ahead()
+        return None
+
+    def _place_burst(self, *, endless: bool) -> None:
+        held, date = self._held, self._dates.first
+        self._follows_dates = date is not None and self._can_be_true(date, held.start)
+        if date is not None and self._follows_dates:
+            start, self._lag_s = date, max(0.0, held.start - date)
+        else:
+            start, self._lag_s = held.first_at if endless else held.start, 0.0
+        self._refill_s = min(max(0.0, held.first_at - start - self._lag_s) + self._opened.jitter_s, MAX_BURST_S)
+        self._begin_at(start)
+        self._drop(self._end() - start)
+
+    def _begin_at(self, start: float) -> None:
         if self.origin is None:
             self.origin = start
-        if self._fresh:
-            self._repeated = max(0, round((self._end() - start) * SAMPLE_RATE))
-            self._dated = self._date is not None and self._opened.timing is Timing.LIVE
-        if self._fresh or (whole and start - self._end() > self._opened.jitter_s):
-            self._miss_until(start)
-            self._target, self._earliest, self._window_s = self.origin, math.inf, 0.0
-        self._fresh = False
-        for item in burst.items:
-            if isinstance(item, Arrival):
-                self._give(item)
-            else:
+        self._miss_until(start)
+        self._stop_gliding()
+
+    def _replay(self) -> None:
+        self._go(Trigger.IS_RECORDING)
+        self._stop_gliding()
+        self._give_held(math.inf)
+
+    def _release(self) -> None:
+        self._give_what_is_due()
+        if not self._held:
+            self._go(Trigger.PLACED)
+
+    def _flush(self, *, settled: bool) -> None:
+        """Empty the backlog, since the connection is over."""
+        if self.state in (State.BURST, State.LATE):
+            self._place(settled=settled)
+        if self.state is State.AHEAD and self._opened.timing is Timing.PIPED:
+            self._replay()
+        elif self.state is State.AHEAD:
+            self._give_what_is_due()
+            self.skipped_s += self._drop(math.inf)
+            self._go(Trigger.PLACED)
+
+    def _give_what_is_due(self) -> None:
+        self._give_held(self._now + MAX_AHEAD_S - self._end())
+
+    def _give_held(self, length_s: float) -> None:
+        for item in self._held.take(length_s):
+            if isinstance(item, Title):
                 self._out.append(item)
-
-    def _take_date(self, utc_s: float) -> None:
-        if self._fresh and not self._burst:
-            self._date = utc_s
-        elif self._dated and not self._fresh and self.origin is not None:
-            error_s = utc_s - self.utc_offset_s - self._end() + self._repeated / SAMPLE_RATE
-            if abs(error_s) > MAX_DATE_ERROR_S:
-                self.utc_offset_s += error_s
             else:
-                self._target = self.origin + error_s
+                self._give(item)
 
-    def _give(self, heard: Arrival) -> None:
-        block = heard.block
-        if self._repeated:
-            if self._repeated > heard.sample_count - HOP_SAMPLES:
-                self._repeated = max(0, self._repeated - heard.sample_count)
-                return
-            block, self._repeated = _without(block, self._repeated // HOP_SAMPLES), 0
-            heard = Arrival(block, heard.at)
-        self.down, self.flowing, self._reason, self.heard_at = None, True, Reason.STALLED, heard.at
-        self.position += heard.sample_count
+    def _drop(self, length_s: float) -> float:
+        """Drop the oldest audio, but not the titles in it. Returns how much that was."""
+        before_s = self._held.length_s
+        self._out += [item for item in self._held.take(length_s) if isinstance(item, Title)][-1:]
+        return before_s - self._held.length_s
+
+    def _give(self, block: Block) -> None:
+        excused = self._now < self._excused_until
+        if isinstance(block, Missing):
+            return self._miss(block.sample_count, self._reason if excused else block.reason)
+        origin, length_s = self._origin(), block.sample_count / SAMPLE_RATE
+        self.uptime.hear(origin + self.position / SAMPLE_RATE, length_s)
+        self.origin = origin + max(-MAX_GLIDE * length_s, min(MAX_GLIDE * length_s, self._target - origin))
+        self.position += block.sample_count
         self._out.append(block)
+        self._earlier_reasons.clear()
+        if not excused:
+            self._reason = Reason.STALLED
+        return None
+
+    # Titles and dates
+
+    def _take_title(self, title: Title) -> None:
+        if self.state in (State.ON_TIME, State.REPLAYING):
+            self._out.append(title)
+        else:
+            self._held.add_title(title)
+
+    def _take_date(self, date: float, now: float) -> None:
+        """Dates from a wrong clock still show how much audio was lost between them."""
+        if self._opened.timing is not Timing.LIVE or (jump_s := self._dates.compare(date)) is None:
+            return
+        room_s = MAX_BURST_S if self.state is State.BURST else now + MAX_AHEAD_S - self._end() - self._held.length_s
+        if DATE_JUMP_S < jump_s <= room_s:
+            self._receive(self._dates.lose(jump_s), self._see(now - self._absorbed_s))
+        if self._follows_dates:
+            self._follows_dates = self._can_be_true(date, now)
+            if self._follows_dates:
+                self._target = date - self.position / SAMPLE_RATE - self._held.length_s
+            else:
+                self._lag_s = 0.0
+
+    def _can_be_true(self, date: float, latest: float) -> bool:
+        """`latest` is the latest time that the audio's arrival allows."""
+        return -MAX_AHEAD_S <= latest - date <= MAX_DATE_AGE_S + self._opened.jitter_s
+
+    # Missing time
+
+    def _interrupt(self, trigger: Trigger) -> None:
+        self._flush(settled=False)
+        self._go(trigger)
+        self._dates, self._follows_dates = _Dates(), False
 
     def _fail(self, down: Down) -> None:
-        """The start of an outage is given out at once, so that it is on record however short it turns out."""
-        self._settle(whole=False)
-        if self.origin is None:
-            self.origin = down.at
-        if self._reason is Reason.NOT_RUNNING or (self.down and self.down.reason is not down.reason):
-            self._miss_until(down.at)
-        self._reason = down.reason
-        if not self.down:
-            self._miss_until(max(down.at, self._end() + HOP_SAMPLES / SAMPLE_RATE))
-        self.down, self.flowing, self._fresh, self._date, self._repeated = down, False, True, None, 0
-
-    def _miss_until(self, at: float) -> None:
+        at = self._see(down.at)
+        if down.reason is Reason.OVERRUN:
+            self._interrupt(Trigger.INTERRUPTED)
+            return self._excuse(down.reason, at)
+        self._interrupt(Trigger.FAILED)
         if self.origin is None:
             self.origin = at
-        while self._reason is not Reason.NOT_RUNNING and at - self._end() > MAX_SPAN_S:
-            self._miss(MAX_SPAN_S)
-        self._miss(at - self._end())
+        at, was_down, was_ours = at - self._lag_s, self.uptime.failure is not None, self._reason in _OUR_FAULTS
+        if (was_down or was_ours) and down.reason is not self._reason:
+            self._earlier_reasons.append((at, self._reason))
+        self._reason, self._excused_until = down.reason, -math.inf
+        self.uptime.fail(down.reason, down.detail, max(at, self._end()) if was_ours else self._end())
+        if not was_down:  # The start of an outage is on record at once, however short it turns out to be.
+            known = at if was_ours else at - self._refill_s
+            self._miss_until(max(known, self._end() + HOP_SAMPLES / SAMPLE_RATE))
+        return None
 
-    def _miss(self, length_s: float) -> None:
+    def _excuse(self, reason: Reason, at: float) -> None:
+        if not self.uptime.failure and self._reason is not Reason.NOT_RUNNING:
+            self._reason, self._excused_until = reason, at + EXCUSE_S + self._opened.jitter_s
+
+    def _take_step(self, step_s: float) -> None:
+        if (self.origin is None and not self._held) or not -MAX_AHEAD_S < step_s < MAX_STEP_S:
+            self.utc_offset_s += step_s
+            self._dates.shift(-step_s)
+            return
+        before, self._absorbed_s = self._now, self._absorbed_s + step_s
+        if self.state is State.REPLAYING:
+            self._miss(round(step_s * 1000) * SAMPLE_RATE // 1000, Reason.CLOCK_STEP)
+        elif step_s > self._opened.jitter_s:
+            if self.state is State.BURST:
+                self._place(settled=True)
+            if self.uptime.failure:
+                self._earlier_reasons += (before, self._reason), (before + step_s, Reason.CLOCK_STEP)
+            self._excuse(Reason.CLOCK_STEP, before + step_s)
+
+    def _miss_until(self, end: float) -> None:
+        while self._earlier_reasons and self._earlier_reasons[0][0] <= end:
+            self._miss_for(*self._earlier_reasons.popleft())
+        self._miss_for(end, self._earlier_reasons[0][1] if self._earlier_reasons else self._reason)
+
+    def _miss_for(self, end: float, reason: Reason) -> None:
         # Whole milliseconds, as in the UTC fields.
-        if (sample_count := round(length_s * 1000) * SAMPLE_RATE // 1000) > 0:
-            self.position += sample_count
-            self._out.append(Missing(sample_count, self._reason.value))
+        self._miss(round((end - self._end()) * 1000) * SAMPLE_RATE // 1000, reason)
+
+    def _miss(self, sample_count: int, reason: str) -> None:
+        if sample_count <= 0:
+            return
+        longest = sample_count if reason in _NEVER_WATCHED else round(MAX_SPAN_S * SAMPLE_RATE)
+        if reason not in _NEVER_WATCHED:
+            self.uptime.lose(self._end(), sample_count / SAMPLE_RATE, reason)
+        self._out += [Missing(min(longest, left), str(reason)) for left in range(sample_count, 0, -longest)]
+        self.position += sample_count
 
 
-class _Burst:
-    """Audio that is held until it is known when it began."""
+class _Dates:
+    """Compares one connection's dates with the audio between them."""
 
     def __init__(self) -> None:
-        self.items: list[Arrival | Title] = []
-        self.length_s = self.gained_at = 0.0
-        self.first_at = self.start = self._start_at_gain = math.inf
+        self.first: float | None = None
+        """The date of the connection's first sample."""
+        self._last: float | None = None
+        self._samples_since = 0
+        self._samples_lost = 0
+        """What the last date showed to be lost. The decoder may yet report the same loss."""
 
-    def add(self, heard: Arrival) -> None:
-        self.items.append(heard)
-        self.length_s += heard.sample_count / SAMPLE_RATE
-        self.first_at = min(self.first_at, heard.at)
-        self.start = min(self.start, heard.at - self.length_s)
-        if self.start < self._start_at_gain - SETTLE_GAIN_S:
-            self._start_at_gain, self.gained_at = self.start, heard.at
+    def count(self, block: Block) -> Block | None:
+        """Returns the block, less any loss that is already known."""
+        if self._samples_lost and not isinstance(block, Audio):
+            known = min(self._samples_lost, block.sample_count)
+            self._samples_lost -= known
+            block = Missing(block.sample_count - known, block.reason)
+        self._samples_since += block.sample_count
+        return block if block.sample_count else None
 
+    def compare(self, date: float) -> float | None:
+        """How much later the date is than the last one and the audio since then make it. None if that is unknown."""
+        last, since_s = self._last, self._samples_since / SAMPLE_RATE
+        if last is None:
+            self.first = date - since_s
+        elif not since_s:  # A demuxer that is still probing has read ahead.
+            return None
+        self._last, self._samples_since, self._samples_lost = date, 0, 0
+        return None if last is None else date - last - since_s
 
-def _without(block: Block, hops: int) -> Block:
-    if isinstance(block, Missing):
-        return Missing(block.sample_count - hops * HOP_SAMPLES, block.reason)
-    return Audio(block.samples[hops * HOP_SAMPLES :], block.power[hops:], block.faults[hops:])
+    def lose(self, length_s: float) -> Missing:
+        self._samples_lost = round(length_s * 1000) * SAMPLE_RATE // 1000
+        return Missing(self._samples_lost, Reason.DECODE_ERROR.value)
+
+    def shift(self, by_s: float) -> None:
+        self.first, self._last = (None if date is None else date + by_s for date in (self.first, self._last))

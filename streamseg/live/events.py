@@ -1,10 +1,13 @@
-"""What a reader tells about its source, in order. Times named `at` are those of `time.monotonic`."""
+"""What an input tells about its source, in order. Times named `at` are those of `time.monotonic`."""
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from typing import Any
+
+import numpy as np
 
 from streamseg.errors import InputError
-from streamseg.grid import Block, Missing
+from streamseg.grid import Audio, Block
 
 
 class Reason(StrEnum):
@@ -23,6 +26,8 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
     CRASHED = "crashed"
     OVERRUN = "overrun"
+    DECODE_ERROR = "decode_error"
+    CLOCK_STEP = "clock_step"
     NOT_RUNNING = "not_running"
 
 
@@ -60,9 +65,16 @@ class Arrival:
     block: Block
     at: float
 
-    @property
-    def sample_count(self) -> int:
-        return self.block.sample_count if isinstance(self.block, Missing) else len(self.block.samples)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Thousands leave a worker each second, and small arrays pickle several times slower than their bytes."""
+        if isinstance(block := self.block, Audio):
+            return _unpickle_audio, (block.samples.tobytes(), block.power.tobytes(), block.faults.tobytes(), self.at)
+        return Arrival, (block, self.at)
+
+
+def _unpickle_audio(samples: bytes, power: bytes, faults: bytes, at: float) -> Arrival:
+    arrays = np.frombuffer(samples, np.float32), np.frombuffer(power, np.float32), np.frombuffer(faults, np.uint8)
+    return Arrival(Audio(*arrays), at)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +90,16 @@ class Title:
 
 
 @dataclass(frozen=True, slots=True)
+class Paused:
+    """This host has just gone on after standing still."""
+
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
 class Down:
+    """An attempt has failed. With `Reason.OVERRUN` that was our fault, and the source is not down."""
+
     reason: Reason
     detail: str
     """One line for people, without secrets."""
@@ -90,4 +111,4 @@ class Ended:
     """A recording or standard input is over. Nothing follows."""
 
 
-InputEvent = Opened | Arrival | Dated | Title | Down | Ended
+InputEvent = Opened | Arrival | Dated | Title | Paused | Down | Ended

@@ -1,7 +1,4 @@
-"""The loop body of `listen` and `serve`: drain every source, step one engine per model, return finished records.
-
-Call it from one thread. No method waits for a source.
-"""
+"""The loop body of `listen` and `serve`."""
 
 import time
 from collections import defaultdict
@@ -14,7 +11,7 @@ import numpy as np
 from streamseg.engine import Engine, Stream
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block
 from streamseg.live.clock import MAX_SPAN_S, Clock, Placed
-from streamseg.live.events import Down, Ended, Reason, Title
+from streamseg.live.events import Ended, Reason, Title
 from streamseg.live.spec import SourceSpec
 from streamseg.live.stamps import Stamper
 from streamseg.live.workers import Member, Pool
@@ -24,8 +21,8 @@ from streamseg.timeline.records import Record, TitleRecord
 from streamseg.timeline.stretches import Event
 from streamseg.timeline.writer import RunWriter
 
-STEP_S = 0.06
-"""How often to call `Monitor.step`."""
+STEP_S = 0.1
+"""How long a loop may let `Monitor.step` wait, and still answer a signal at once."""
 MAX_RESUME_AHEAD_S = 5.0
 """An earlier run that ended further in the future than this ran on another clock, and is not continued."""
 
@@ -53,9 +50,25 @@ class Update:
     """Where the spans and gaps so far end. Both are None until the `start` record."""
     ended: bool
     """The records close with `end`, and the source has been removed."""
+    now_utc: float | None = None
+    """The source's present. While it is down this runs ahead of `position_utc`, since its gap is written in parts."""
+    up_since_utc: float | None = None
+    """The first moment of audio after the last fault. None unless the source is up."""
+    down_since_utc: float | None = None
+    """The fault's first moment. None unless there is a `detail`."""
+    failed: bool = False
+    """Whether it is down because its input failed, and not because too much of its audio is missing."""
+    skipped_s: float = 0.0
+    """The audio that this step passed over because the server sent more than time has passed."""
 
 
 class Monitor:
+    """Turns live sources into timeline records.
+
+    Worker processes decode the sources. Here a `Clock` places each one's audio in time, and one `Engine` for each model
+    labels them all together. Call it from one thread. No source can hold it up.
+    """
+
     def __init__(self) -> None:
         self._pool = Pool()
         self._runs: dict[str, _Run] = {}
@@ -69,12 +82,12 @@ class Monitor:
         engine = engine or Engine(options.model, silence_dbfs=options.silence_dbfs)
         self._runs[spec.name] = _Run(self._pool.add(spec), engine, key, resume_from_utc)
 
-    def step(self) -> dict[str, Update]:
-        """An update for every source, by name."""
-        self._pool.collect()
+    def step(self, wait_s: float = 0.0) -> dict[str, Update]:
+        """Wait at most so long for a worker's next tick, and return an update for each of its sources, by name."""
+        runs = {member.spec.name: self._runs[member.spec.name] for member in self._pool.collect(wait_s)}
         offset_s = _utc_offset_s()
-        _label({run: run.take(offset_s) for run in self._runs.values()})
-        return {name: self.remove(name) if run.over else run.update() for name, run in list(self._runs.items())}
+        _label({run: run.take(offset_s) for run in runs.values()})
+        return {name: self.remove(name) if run.over else run.update() for name, run in runs.items()}
 
     def remove(self, name: str) -> Update:
         """End a run. The update holds its open span or gap, and `end`."""
@@ -132,9 +145,9 @@ class _Run:
         self._lag_s = 0.0
 
     def take(self, utc_offset_s: float) -> list[Placed]:
-        news, self.member.news = self.member.news, []
-        self.over |= any(isinstance(item, Ended) for item in news)
-        return self.clock.advance(news, self.member.as_of, utc_offset_s)
+        events, self.member.events = self.member.events, []
+        self.over |= bool(events) and isinstance(events[-1], Ended)
+        return self.clock.advance(events, self.member.as_of, utc_offset_s)
 
     def accept(self, items: Iterable[Placed]) -> list[Block]:
         """Write the titles, and return the blocks with adjacent audio joined."""
@@ -158,8 +171,6 @@ class _Run:
         self._records += [record for event in events for record in writer.write(event)]
 
     def end(self) -> None:
-        if self.clock.origin is None:
-            self.clock.origin = time.monotonic()
         self.write(self.engine.close(self.stream))
         self._records.append(self._begin().end())
         self._ended = True
@@ -167,23 +178,29 @@ class _Run:
     def update(self) -> Update:
         records, blocks, clock = self._records, self._blocks, self.clock
         self._records, self._blocks = [], []
+        fault, up_since = clock.uptime.fault, clock.uptime.up_since
         if blocks:
-            self._lag_s = time.monotonic() - clock.heard_at if clock.flowing else 0.0
-        down: Down | None = clock.down
-        position_s = clock.position / SAMPLE_RATE
+            self._lag_s = 0.0 if up_since is None else time.monotonic() - clock.heard_at
+        skipped_s, clock.skipped_s = clock.skipped_s, 0.0
+        position_s, stamper = clock.position / SAMPLE_RATE, self._writer and self._stamper
         return Update(
             records,
             blocks,
             label=self.stream.spans.label,
-            up=clock.flowing,
-            reason=None if clock.flowing else (down.reason if down else Reason.CONNECTING).value,
-            detail=down.detail if down else None,
+            up=up_since is not None,
+            reason=str(fault.reason if fault else Reason.CONNECTING) if up_since is None else None,
+            detail=fault.detail if fault else None,
             title=self._title,
             lag_s=self._lag_s,
             position_s=position_s,
-            position_utc=self._stamper.utc(position_s) if self._writer else None,
-            reported_utc=self._stamper.reported_utc if self._writer else None,
+            position_utc=stamper.utc(position_s) if stamper else None,
+            reported_utc=stamper.reported_utc if stamper else None,
             ended=self._ended,
+            now_utc=stamper.utc_at(clock.present) if stamper else None,
+            up_since_utc=None if up_since is None else self._stamper.utc_at(up_since),
+            down_since_utc=self._stamper.utc_at(fault.since) if fault else None,
+            failed=clock.uptime.failure is not None,
+            skipped_s=skipped_s,
         )
 
     def _begin(self) -> RunWriter:

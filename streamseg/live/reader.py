@@ -1,6 +1,5 @@
 """One thread per source: read it, say why that stopped, and try again for ever."""
 
-import math
 import random
 import time
 from collections.abc import Callable
@@ -37,21 +36,18 @@ def follow(feed: Feed, failures: int = 0) -> None:
     asked_s = 0.0
     while not feed.stop.wait(max(retry_delay_s(failures - 1), asked_s) if failures else 0):
         began = time.monotonic()
-        feed.stall_s, feed.heard_s = feed.spec.stall_s, 0.0
         try:
-            feed.expect_audio()
-            READERS[kind](feed)
+            with feed.attempt():
+                READERS[kind](feed)
             break
         except Stopped:
             return
         except Exception as error:  # Whatever went wrong, it must end as this source's gap.
             feed.report(error)
             asked_s = error.retry_after_s if isinstance(error, Outage) else 0.0
-        finally:
-            feed.deadline = math.inf
         if kind is Kind.STDIN or (kind is Kind.FILE and feed.heard_s and not feed.spec.loop):
             break
         steady = min(feed.heard_s, time.monotonic() - began) > STEADY_S
         failures = 1 if steady else failures + 1
         feed.turn += not steady
-    feed.ring.put(Ended())
+    feed.put(Ended())

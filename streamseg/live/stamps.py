@@ -13,11 +13,11 @@ class Stamper:
         """Where the spans and gaps so far end. The first call fixes where the run begins."""
         if self._reported is None:
             self._reported = self._time(0)
-        return self._utc(self._reported)
+        return self.utc_at(self._reported)
 
     def utc(self, seconds: float) -> float:
         """The UTC of a recent moment of the run."""
-        return self._utc(self._time(seconds))
+        return self.utc_at(self._time(seconds))
 
     def advance(self, start_s: float, end_s: float) -> tuple[float, float]:
         """The UTC of the edges of the next span or gap."""
@@ -29,5 +29,6 @@ class Stamper:
         assert self._clock.origin is not None
         return self._clock.origin + seconds
 
-    def _utc(self, at: float) -> float:
+    def utc_at(self, at: float) -> float:
+        """The UTC of one of the clock's times."""
         return round(at + self._clock.utc_offset_s - self._delay_s, 3)

@@ -1,6 +1,8 @@
-"""The process in which readers run, so that FFmpeg can crash or hang without taking the monitor along.
+"""The process in which inputs run, so that FFmpeg can crash or hang without taking the monitor along.
 
-It takes `Order`s from the socket whose descriptor it is given, sends `Batch`es back, and ends when that closes.
+It takes `Order`s from the socket whose descriptor it is given, and ends when that closes. One loop does the steady
+work. On each tick it reads the bare streams, converts the audio of all sources together, and sends one `Batch`. Each
+source also has a thread, for all that blocks: connecting, waiting to retry, and inputs that FFmpeg must demultiplex.
 """
 
 import faulthandler
@@ -12,78 +14,114 @@ import socket
 import sys
 import threading
 import time
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 
-from streamseg.live.events import Outage, Reason
-from streamseg.live.feed import HUNG_S, OVERDUE_S, Feed
+from streamseg.audio.convert import convert_pending
+from streamseg.live.awake import AwakeTime
+from streamseg.live.events import InputEvent, Outage, Paused, Reason
+from streamseg.live.feed import HUNG_S, TICK_S, Feed
 from streamseg.live.reader import follow
-from streamseg.live.workers import Batch, Order
+from streamseg.live.workers import HEADER_BYTES, Batch, Order, crash_marker
 
-SEND_INTERVAL_S = 0.025
-HEARTBEAT_S = 0.2
+SOURCES_AT_ONCE = 24
+"""How many are converted in one call. More would fall out of the CPU's cache."""
+STARTS_PER_TICK = 6
+"""Or hundreds of opening bursts would be in memory at once."""
 COLLECT_S = 10.0
 """A closed PyAV container is a cycle of few objects and much memory, so Python would leave it for days."""
 
-Reader = tuple[Feed, threading.Thread]
+
+class _Source:
+    def __init__(self, order: Order, feed: Feed) -> None:
+        self.key, self.feed = order.key, feed
+        self.read = _marked(order.key, feed.read)
+        self.thread = threading.Thread(target=_marked(order.key, partial(follow, feed, order.failures)), daemon=True)
+
+
+class Loop:
+    """The sources of one worker."""
+
+    def __init__(self) -> None:
+        self.orders: deque[Order] = deque()
+        self.hurry = threading.Event()
+        self._awake = AwakeTime()
+        self._sources: dict[int, _Source] = {}
+
+    def tick(self) -> Batch:
+        paused, now = self._awake.beat(), time.monotonic()
+        self._follow_orders()
+        sources, events = list(self._sources.values()), dict[int, list[InputEvent]]()
+        for first in range(0, len(sources), SOURCES_AT_ONCE):
+            group = sources[first : first + SOURCES_AT_ONCE]
+            for source in group:
+                source.read()
+            for source, blocks in zip(group, convert_pending([each.feed.converter for each in group]), strict=True):
+                if told := [Paused(now)] * paused + source.feed.take(blocks):
+                    events[source.key] = told
+        self._tend_threads()
+        return Batch(now, events)
+
+    def _follow_orders(self) -> None:
+        while self.orders:
+            order = self.orders.popleft()
+            if order.spec:
+                self._sources[order.key] = _Source(order, Feed(order.spec, self._awake, self.hurry))
+            else:
+                self._sources[order.key].feed.stop.set()
+
+    def _tend_threads(self) -> None:
+        for source in islice((each for each in self._sources.values() if not each.thread.ident), STARTS_PER_TICK):
+            try:
+                source.thread.start()
+            except RuntimeError:
+                source.feed.report(Outage(Reason.CRASHED, "no thread could be started; raise the limit on tasks"))
+        for source in list(self._sources.values()):
+            if source.feed.stop.is_set() and not source.thread.is_alive():
+                del self._sources[source.key]
+            elif source.thread.ident and source.feed.overdue_s > HUNG_S:
+                signal.pthread_kill(source.thread.ident, signal.SIGABRT)
 
 
 def main(channel: socket.socket, crash_descriptor: int) -> None:
-    faulthandler.enable(crash_descriptor)
+    faulthandler.enable(crash_descriptor, all_threads=False)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # systemd signals every process of a service; the monitor ends us.
     gc.freeze()
-    readers: dict[int, Reader] = {}
-    threading.Thread(target=_take_orders, args=(channel, readers, crash_descriptor), daemon=True).start()
-    reported: dict[int, float] = {}
-    collect_at = sent_at = 0.0
+    loop = Loop()
+    threading.Thread(target=_take_orders, args=(channel, loop), daemon=True).start()
+    collect_at = tick_at = time.monotonic()
     while True:
-        now = time.monotonic()
-        if now > collect_at:
+        message = pickle.dumps(loop.tick(), pickle.HIGHEST_PROTOCOL)
+        channel.sendall(len(message).to_bytes(HEADER_BYTES))
+        channel.sendall(message)
+        if (now := time.monotonic()) > collect_at:
             gc.collect()
             collect_at = now + COLLECT_S
-        news, may_start = {}, True
-        for key, (feed, thread) in readers.copy().items():
-            if not thread.ident:
-                if not may_start:  # One a round, or hundreds of opening bursts would be in memory at once.
-                    continue
-                may_start = False
-                try:
-                    thread.start()
-                except RuntimeError:
-                    feed.report(Outage(Reason.CRASHED, "no thread could be started; raise the limit on tasks"))
-            elif (overdue_s := now - feed.deadline) > OVERDUE_S:
-                if overdue_s > HUNG_S:
-                    signal.pthread_kill(thread.ident, signal.SIGABRT)
-                if reported.get(key) != feed.deadline:
-                    reported[key] = feed.deadline
-                    feed.report(feed.stalled())
-            if items := feed.ring.drain():
-                news[key] = items
-            if feed.stop.is_set() and not thread.is_alive():
-                del readers[key]
-                reported.pop(key, None)
-        if news or now > sent_at + HEARTBEAT_S:
-            channel.sendall(pickle.dumps(Batch(now, news), pickle.HIGHEST_PROTOCOL))
-            sent_at = now
-        time.sleep(SEND_INTERVAL_S)
+        tick_at = max(tick_at + TICK_S, now)
+        if loop.hurry.wait(tick_at - time.monotonic()):
+            loop.hurry.clear()
+            tick_at = time.monotonic()
 
 
-def _take_orders(channel: socket.socket, readers: dict[int, Reader], crash_descriptor: int) -> None:
+def _take_orders(channel: socket.socket, loop: Loop) -> None:
     with suppress(EOFError, OSError, pickle.UnpicklingError), channel.makefile("rb") as orders:
         while True:
-            order: Order = pickle.load(orders)
-            if order.spec is None:
-                readers[order.key][0].stop.set()
-                continue
-            feed = Feed(order.spec)
-            thread = threading.Thread(target=_read, args=(feed, order, crash_descriptor), daemon=True)
-            readers[order.key] = feed, thread
+            loop.orders.append(pickle.load(orders))
     os._exit(0)
 
 
-def _read(feed: Feed, order: Order, crash_descriptor: int) -> None:
-    os.write(crash_descriptor, f"Source {order.key} is thread {threading.get_ident():#x}\n".encode())
-    follow(feed, order.failures)
+def _marked(key: int, work: Callable[[], None]) -> Callable[[], None]:
+    """`work`, called from a function whose name tells in the traceback of a crash which source it was for."""
+
+    def call() -> None:
+        work()
+
+    call.__code__ = call.__code__.replace(co_name=crash_marker(key))
+    return call
 
 
 if __name__ == "__main__":

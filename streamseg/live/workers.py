@@ -1,20 +1,14 @@
-"""Spreads sources over worker processes, and replaces a worker that dies.
-
-Decoding then runs beside the engine instead of sharing its interpreter lock. When a worker crashes, the source
-whose thread crashed gets a process of its own from then on, and the others reconnect at once.
-"""
+"""Spreads sources over worker processes, and replaces a worker that dies."""
 
 import os
 import pickle
 import queue
-import re
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,16 +16,21 @@ from itertools import count
 from typing import NamedTuple
 
 from streamseg.files import scratch_file
+from streamseg.live.awake import AwakeTime
 from streamseg.live.events import Down, Ended, InputEvent, Reason
 from streamseg.live.spec import Kind, SourceSpec
 
 SHARED_WORKERS = max(4, min(os.cpu_count() or 1, 16))
-QUEUED_BATCHES = 16
-"""Beyond this the worker waits, and its rings fill."""
+QUEUED_BATCHES = 4
+"""Beyond this the worker waits, and the audio stays in its sockets."""
 RESTART_S = 5.0
 """The pause after a worker that could not even start."""
 FROZEN_S = 30.0
 """A worker that sends nothing for this long, not even an empty batch, is killed."""
+FORGIVE_S = 3_600.0
+"""A source that has not crashed its own worker for this long goes back to a shared one when it next reconnects."""
+HEADER_BYTES = 8
+"""A batch is sent as its length in so many bytes, and its pickle."""
 # glibc would give each of a hundred threads a heap of its own.
 _WORKER_ENVIRONMENT = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -46,7 +45,7 @@ class Order(NamedTuple):
 class Batch(NamedTuple):
     at: float
     """All that the worker's sources had told by this time is in this batch or an earlier one."""
-    news: dict[int, list[InputEvent]]
+    events: dict[int, list[InputEvent]]
 
 
 @dataclass(eq=False)
@@ -58,59 +57,86 @@ class Member:
     group: str
     """Members of one group share a worker."""
     crashes: int = 0
+    crashed_at: float | None = None
+    """None unless it has been set apart."""
     restart_at: float = 0.0
-    news: list[InputEvent] = field(default_factory=list)
+    events: list[InputEvent] = field(default_factory=list)
     """What has come since the owner last emptied this list."""
     as_of: float = 0.0
 
 
+def crash_marker(key: int) -> str:
+    """What a worker's traceback holds if it crashed while working for this source."""
+    return f"<source {key}>"
+
+
 class Pool:
+    """The worker processes of a `Monitor`, and which source is in which.
+
+    Decoding there runs beside the engine instead of sharing its interpreter lock, and cannot crash the monitor. When
+    a worker dies, its sources reconnect in a new one. If one of them crashed it, that one gets a process of its own.
+    """
+
     def __init__(self) -> None:
         self._members: dict[int, Member] = {}
+        self._groups: dict[str, list[Member]] = {}
         self._workers: dict[str, _Worker] = {}
         self._keys = count()
+        self._changed: dict[int, Member] = {}
+        self._awake = AwakeTime()
+        self._arrived = threading.Event()
 
     def add(self, spec: SourceSpec) -> Member:
-        sizes = Counter(member.group for member in self._members.values())
-        shared = min((f"shared {number}" for number in range(SHARED_WORKERS)), key=sizes.__getitem__)
         # PortAudio finds a returning card only by starting afresh, which would stop any other card in its process.
-        member = Member(next(self._keys), spec, spec.url if spec.kind is Kind.CARD else shared)
-        self._members[member.key] = member
-        self._start(member)
+        member = Member(next(self._keys), spec, spec.url if spec.kind is Kind.CARD else self._smallest_group())
+        self._join(member)
         return member
 
     def remove(self, member: Member) -> None:
         del self._members[member.key]
+        self._changed.pop(member.key, None)
+        self._groups[member.group].remove(member)
+        if not self._groups[member.group]:
+            del self._groups[member.group]
         if worker := self._workers.get(member.group):
-            if self._in_group(member.group):
+            if member.group in self._groups:
                 worker.send(Order(member.key, None))
             else:
                 self._workers.pop(member.group).kill()
 
-    def collect(self) -> None:
-        """Move what the workers have sent to the members. It never waits for a source."""
+    def collect(self, wait_s: float = 0.0) -> list[Member]:
+        """Wait at most so long for a worker's tick, and return the members whose `events` or `as_of` are new."""
+        self._arrived.wait(wait_s)
+        self._arrived.clear()
+        self._awake.beat()
         for group, worker in list(self._workers.items()):
-            ended, batch = not worker.receiver.is_alive(), None
+            ended = not worker.receiver.is_alive()
             for batch in worker.batches():
-                for key in batch.news.keys() & self._members.keys():
-                    self._members[key].news += batch.news[key]
-            if batch:
-                for member in self._in_group(group):
-                    member.as_of = batch.at
-            if ended:
+                worker.heard_at = self._awake.now()
+                for member in self._groups[group]:
+                    member.events += batch.events.get(member.key, ())
+                    member.as_of, self._changed[member.key] = batch.at, member
+            if ended or self._awake.now() - worker.heard_at > FROZEN_S:
                 self._replace(group)
-        for member in self._members.values():
-            if member.group not in self._workers and time.monotonic() >= member.restart_at:
-                self._start_group(member.group)
+            elif (member := self._groups[group][0]).crashed_at is not None:
+                self._forgive(member, member.crashed_at)
+        for group in self._groups.keys() - self._workers.keys():
+            if time.monotonic() >= self._groups[group][0].restart_at:
+                self._start_group(group)
+        changed, self._changed = self._changed, {}
+        return list(changed.values())
 
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].kill()
 
-    def _in_group(self, group: str) -> list[Member]:
-        return [member for member in self._members.values() if member.group == group]
+    def _smallest_group(self) -> str:
+        shared = (f"shared {number}" for number in range(SHARED_WORKERS))
+        return min(shared, key=lambda group: len(self._groups.get(group, ())))
 
-    def _start(self, member: Member) -> None:
+    def _join(self, member: Member) -> None:
+        self._members[member.key] = self._changed[member.key] = member
+        self._groups.setdefault(member.group, []).append(member)
         if worker := self._workers.get(member.group):
             worker.send(Order(member.key, member.spec, member.crashes))
         else:
@@ -118,39 +144,44 @@ class Pool:
 
     def _start_group(self, group: str) -> None:
         try:
-            self._workers[group] = _Worker()
+            worker = self._workers[group] = _Worker(self._arrived, self._awake.now())
         except OSError as error:  # Out of memory, processes or descriptors. `collect` tries again.
-            for member in self._in_group(group):
-                _report(member, f"no decoding process could be started: {error.strerror}", RESTART_S)
-            return
-        for member in self._in_group(group):
-            self._start(member)
+            return self._report(group, f"no decoding process could be started: {error.strerror}", RESTART_S)
+        for member in self._groups[group]:
+            worker.send(Order(member.key, member.spec, member.crashes))
+        return None
 
     def _replace(self, group: str) -> None:
-        worker, members = self._workers.pop(group), self._in_group(group)
-        culprit = worker.culprit()
+        worker, members = self._workers.pop(group), self._groups[group]
+        frozen, traceback = worker.receiver.is_alive(), worker.traceback()
         cause = worker.kill()
-        # If no thread is to blame, halving the group still corners a source that does it again.
-        suspects = [member for member in members if member.key == culprit] or members[len(members) // 2 :]
-        for member in members:
-            member.crashes += suspects == [member]
-            _report(member, f"the decoding process ended with {cause}", 0 if worker.has_run else RESTART_S)
-        if worker.has_run and len(suspects) < len(members) and members[0].spec.kind is not Kind.CARD:
-            apart = f"apart {next(self._keys)}"
-            for member in suspects:
-                member.group = apart
+        detail = f"the decoding process {'froze' if frozen else f'ended with {cause}'}"
+        self._report(group, detail, 0 if worker.has_run else RESTART_S)
+        if culprit := next((member for member in members if crash_marker(member.key) in traceback), None):
+            culprit.crashes += 1
+            if culprit.spec.kind is not Kind.CARD:
+                self.remove(culprit)
+                culprit.group, culprit.crashed_at = f"apart {culprit.key}", time.monotonic()
+                self._join(culprit)
 
+    def _forgive(self, member: Member, crashed_at: float) -> None:
+        if member.events and isinstance(member.events[-1], Down) and time.monotonic() - crashed_at > FORGIVE_S:
+            self.remove(member)
+            member.group, member.crashes, member.crashed_at = self._smallest_group(), 0, None
+            self._join(member)
 
-def _report(member: Member, detail: str, pause_s: float) -> None:
-    member.as_of = time.monotonic()
-    member.restart_at = member.as_of + pause_s
-    member.news.append(Down(Reason.CRASHED, detail, member.as_of))
-    if member.spec.kind is Kind.STDIN:
-        member.news.append(Ended())
+    def _report(self, group: str, detail: str, pause_s: float) -> None:
+        for member in self._groups[group]:
+            member.as_of, self._changed[member.key] = time.monotonic(), member
+            member.restart_at = member.as_of + pause_s
+            member.events.append(Down(Reason.CRASHED, detail, member.as_of))
+            if member.spec.kind is Kind.STDIN:
+                member.events.append(Ended())
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, arrived: threading.Event, now: float) -> None:
+        self.heard_at, self._arrived = now, arrived
         self._crash_log = scratch_file()
         self._channel, theirs = socket.socketpair()
         with theirs:
@@ -164,31 +195,32 @@ class _Worker:
                 process_group=0,  # Out of the reach of Ctrl-C.
             )
         self.has_run = False
-        self._channel.settimeout(FROZEN_S)
         self._queue: queue.Queue[Batch] = queue.Queue(QUEUED_BATCHES)
         self.receiver = threading.Thread(target=self._receive, daemon=True)
         self.receiver.start()
+        self._orders: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
+        threading.Thread(target=self._send_orders, daemon=True).start()
 
     def send(self, order: Order) -> None:
-        with suppress(OSError):  # The receiver notices too.
-            self._channel.sendall(pickle.dumps(order))
+        self._orders.put(order)
 
     def batches(self) -> Iterator[Batch]:
         return (self._queue.get() for _ in range(self._queue.qsize()))
 
-    def culprit(self) -> int | None:
-        """The key of the source in whose thread a fatal signal came."""
+    def traceback(self) -> str:
+        """Where the process crashed or, if it is still there, where its loop is stuck."""
+        if self.receiver.is_alive():
+            self._process.send_signal(signal.SIGABRT)
+            self.receiver.join(0.2)
         self._crash_log.seek(0)
-        log = self._crash_log.read().decode(errors="replace")
-        thread = re.search(r"Current thread 0x0*(\w+)", log)
-        keys = re.findall(rf"Source (\d+) is thread 0x{thread[1]}\n", log) if thread else []
-        return int(keys[-1]) if keys else None
+        return self._crash_log.read().decode(errors="replace")
 
     def kill(self) -> str:
         """End the process, and say how it ended."""
         self._process.kill()
         with suppress(subprocess.TimeoutExpired):  # A process that waits for a dead disk cannot be killed.
             self._process.wait(0.2)
+        self._orders.put(None)
         self._channel.shutdown(socket.SHUT_RDWR)
         while self.receiver.is_alive():
             list(self.batches())
@@ -198,8 +230,22 @@ class _Worker:
         status = self._process.returncode or 0
         return f"the signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
 
+    def _send_orders(self) -> None:
+        """In a thread, since a worker that is starting or frozen takes none."""
+        with suppress(OSError):  # The receiver notices too.
+            for order in iter(self._orders.get, None):
+                self._channel.sendall(pickle.dumps(order))
+
     def _receive(self) -> None:
-        with suppress(EOFError, OSError, pickle.UnpicklingError), self._channel.makefile("rb") as batches:
-            while True:
-                self._queue.put(pickle.load(batches))
+        with suppress(OSError):
+            while (size := self._read(HEADER_BYTES)) and (message := self._read(int.from_bytes(size))):
+                self._queue.put(pickle.loads(message))
                 self.has_run = True
+                self._arrived.set()
+
+    def _read(self, size: int) -> bytes:
+        """Empty at the end. In one call if it can be, since each call must wait its turn for the interpreter lock."""
+        data = b""
+        while len(data) < size and (more := self._channel.recv(size - len(data), socket.MSG_WAITALL)):
+            data += more
+        return data if len(data) == size else b""

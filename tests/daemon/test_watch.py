@@ -26,8 +26,8 @@ def watch(tmp_path):
 def test_an_outage_counts_from_the_last_audio_and_not_from_when_it_was_noticed(watch):
     now = time.monotonic()
     watch.take(UP, now)
-    watch.take(replace(DOWN, blocks=[Missing(160_000, "stalled")]), now + 0.1)
-    [alarm] = [alarm for second in range(1, 60) for alarm in watch.take(DOWN, now + 0.1 + second)]
+    watch.take(replace(DOWN, blocks=[Missing(160_000, "stalled")], down_since_utc=1100), now + 0.1)
+    [alarm] = [alarm for s in range(1, 60) for alarm in watch.take(replace(DOWN, now_utc=1110 + s), now + 0.1 + s)]
     assert (alarm.start, alarm.start_utc, alarm.since_utc) == (130, 1130, 1100)
     watch.take(replace(DOWN, blocks=[Missing(880_000, "stalled")]), now + 65)
     assert (watch.status().totals.gaps, watch.status().totals.gap_s) == ({"stalled": 1}, {"stalled": 65})

@@ -2,16 +2,18 @@
 
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import streamseg
 from streamseg.live import workers
 from streamseg.live.reader import LAST_RETRY_S, retry_delay_s
-from tests.servers import closing_early, encoded, free_port, http_server, stalling, station, wait_for
-from tests.support import AUDIO, CLIP, agreement
+from tests.servers import closing_early, document, encoded, free_port, http_server, stalling, station, wait_for
+from tests.support import AUDIO, CLIP, agreement, ffmpeg, stem
 from tests.watching import of_type, watching
 
 
@@ -88,29 +90,50 @@ def test_retries_back_off_with_jitter_up_to_a_limit():
     assert len(set(delays[2])) == 20
 
 
-def test_a_source_that_crashes_the_decoder_is_set_apart(in_workers):
+NO_CORE = "import ctypes, resource\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
+
+
+@pytest.mark.parametrize("method", ["open", "_convert"], ids=["in its thread", "in the loop"])
+def test_a_source_that_crashes_the_decoder_is_set_apart(in_workers, method):
     in_workers(
-        "import ctypes, resource, streamseg.live.feed as feed\n"
-        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
-        "deliver = feed.Feed.deliver\n"
-        "feed.Feed.deliver = lambda self, blocks: ctypes.memset(0, 0, 1) if 'bad' in self.spec.url else "
-        "deliver(self, blocks)\n"
+        f"{NO_CORE}from streamseg.live.feed import Feed\nreal = Feed.{method}\n"
+        f"Feed.{method} = lambda f, *a, **k: ctypes.memset(0, 0, 1) if 'bad' in f.spec.url else real(f, *a, **k)"
     )
     with http_server({"/": station}) as server, watching(one=server.url, two=server.url) as sources:
         sources.hear(1)
         bad = sources.add("bad", f"{server.url}/?bad")
-        sources.until(lambda: sum("bad" in request.path for request in server.requests) >= 3)
+        sources.until(lambda: sum("bad" in request.path for request in server.requests) >= 2 and bad.details)
         sources.hear(2, sources["one"], sources["two"])
     assert set(bad.reasons) == {"crashed"}
     assert "Segmentation fault" in bad.details[0]
     assert sum("bad" not in request.path for request in server.requests) == 4  # One interruption each.
 
 
+def test_a_source_that_was_set_apart_comes_back(in_workers, monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "FORGIVE_S", 0)
+    (once := tmp_path / "once").touch()
+    in_workers(
+        f"{NO_CORE}import os\nfrom streamseg.live.feed import Feed\n"
+        f"if os.path.exists('{once}'):\n    os.remove('{once}')\n    Feed.open = lambda *a, **k: ctypes.memset(0, 0, 1)"
+    )
+    with http_server({"/": closing_early}) as server, watching(fm=server.url) as sources:
+        sources.add("absent", f"{server.url}/absent")
+        sources.until(lambda: "Segmentation" in str(sources["fm"].details) and len(worker_pids()) == 2)
+        sources.until(lambda: len(worker_pids()) == 1)
+
+
+def test_killed_workers_come_back_as_they_were(in_workers):
+    with http_server({"/": station}) as server, watching(a=server.url, b=server.url, c=server.url) as sources:
+        for kills in (1, 2):
+            sources.hear(0.1)
+            os.kill(*worker_pids(), signal.SIGKILL)
+            sources.until(lambda kills=kills: len(server.requests) >= 3 * (kills + 1))
+        assert len(worker_pids()) == 1
+
+
 def test_a_reader_that_hangs_in_native_code_is_reported_and_then_ended(in_workers):
     in_workers(
-        "import ctypes, resource, streamseg.live.feed as feed\n"
-        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
-        "feed.HUNG_S = 5\n"
+        f"{NO_CORE}import streamseg.live.feed as feed\nfeed.OVERDUE_S, feed.HUNG_S = 0.2, 3\n"
         "feed.Feed.deliver = lambda self, blocks: ctypes.CDLL(None).pause()\n"
     )
     with watching() as sources:
@@ -139,22 +162,46 @@ def test_workers_that_cannot_start_are_not_started_in_a_storm(in_workers, tmp_pa
     assert len((tmp_path / "starts").read_text()) <= 1 + (time.monotonic() - began) / workers.RESTART_S
 
 
-def test_falling_behind_is_a_gap(in_workers, monkeypatch):
-    monkeypatch.setattr(workers, "QUEUED_BATCHES", 1)
-    in_workers("import streamseg.live.ring as ring\nring.MAX_WAIT_S = 0.5\n")
-    sent = []
+def test_a_pause_of_the_whole_service_is_not_held_against_a_source(in_workers, monkeypatch):
+    paused = threading.Event()
 
-    def counting(request):
+    def dropping_slow_listeners(request):
         request.head()
-        request.stream(encoded()[: 9 * 16_000], burst_s=2)
-        sent.append(True)
-        request.stream(encoded()[9 * 16_000 :])
+        first = not paused.is_set()
+        request.wfile.write(encoded()[:32_000])
+        return paused.wait(90) if first else request.stream(encoded()[32_000:])
 
-    with http_server({"/": counting}) as server, watching(fm=server.url) as sources:
+    routes = {"/patient": station, "/dropping": dropping_slow_listeners}
+    with http_server(routes) as server, watching(**{path: server.url + path for path in routes}) as sources:
         sources.hear(1)
-        wait_for(lambda: sent)
-        sources.until(lambda: sources["fm"].last.position_s > 10)
-    assert "overrun" in sources["fm"].reasons
+        os.kill(worker := worker_pids()[0], signal.SIGSTOP)
+        wait_for(lambda: Path(f"/proc/{worker}/stat").read_text().rpartition(") ")[2].startswith("T"))
+        paused.set()
+        monkeypatch.setattr(workers, "FROZEN_S", 5)
+        time.sleep(7)  # The pause itself: this thread is the monitor.
+        os.kill(worker, signal.SIGCONT)
+        sources.hear(3)
+    assert [source.details for source in sources.values()] == [[], []]
+    assert (sources["/patient"].reasons, set(sources["/dropping"].outages)) == ([], {"overrun"})
+
+
+def test_minutes_of_nan_in_a_replay_are_down_while_they_last(tmp_path):
+    samples = np.concatenate((stem("speech")[:32_000], np.full(120 * 16_000, np.nan, np.float32), stem("speech")))
+    samples.tofile(tmp_path / "raw")
+    ffmpeg("-f", "f32le", "-ar", 16_000, "-i", tmp_path / "raw", "-c:a", "copy", path := tmp_path / "nan.wav")
+    with watching() as sources:
+        source = sources.add("fm", path, speed=40)
+        sources.until(lambda: source.last.ended)
+    assert source.details == ["the audio is missing or cannot be decoded"]
+    assert source.last.up
+
+
+def test_a_file_behind_a_url_is_played_in_real_time():
+    began = time.time()
+    with http_server({"/": document(encoded())}) as server, watching(fm=server.url) as sources:
+        sources.hear(3)
+    assert sources["fm"].start_utc > began - 1
+    assert sources["fm"].heard_s < time.time() - began + 1
 
 
 def test_removing_a_source_closes_its_run_and_its_connection_only(in_workers):

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from streamseg.audio.convert import MAX_CHANNELS, Converter
 from streamseg.grid import HOPS_PER_S, Floats
 from streamseg.live.events import Outage, Reason, Timing
-from streamseg.live.feed import Feed
-from streamseg.live.ring import MAX_WAIT_S
+from streamseg.live.feed import MAX_WAITING_S, Feed
 
 _HARDWARE_SUFFIX = re.compile(r"\s*\((plug)?hw:\d+,\d+\)$")
 _POLL_S = 0.5
@@ -113,7 +112,7 @@ _lock = threading.Lock()
 
 @contextmanager
 def _subscription(feed: Feed) -> Iterator[tuple[_Capture, Tap]]:
-    tap: Tap = queue.Queue(int(MAX_WAIT_S * HOPS_PER_S))
+    tap: Tap = queue.Queue(int(MAX_WAITING_S * HOPS_PER_S))
     with _lock:
         shared = _shared_capture(feed.spec.url.partition(":")[2], feed.spec.channel or 1)
         shared.taps += (tap,)

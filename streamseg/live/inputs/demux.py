@@ -8,14 +8,13 @@ import av
 from av.container import InputContainer
 
 from streamseg.audio.chunks import ChunkFile, Chunks
-from streamseg.audio.convert import convert
 from streamseg.audio.decode import decode_packets, open_container
 from streamseg.audio.losses import Decoded
 from streamseg.audio.parts import split_parts
 from streamseg.audio.tracks import choose_track, keep_only
 from streamseg.grid import Missing
 from streamseg.live.events import Outage, Reason, Timing, Title
-from streamseg.live.feed import TICK_S, Feed
+from streamseg.live.feed import Feed
 from streamseg.live.inputs.ogg import comment_title
 
 CHUNK_BYTES = 65_536
@@ -30,14 +29,14 @@ _NO_PROTOCOLS = {"protocol_whitelist": "none"}
 
 def deliver_bytes(feed: Feed, parts: Iterable[Chunks], track: int | None) -> None:
     """Each part is a container of its own, and its audio carries on from the last one's."""
-    pieces = (piece for part in parts for chunks in _containers(feed, part) for piece in _pieces(feed, chunks, track))
-    deliver_frames(feed, pieces)
+    containers = (chunks for part in parts for chunks in _containers(feed, part))
+    deliver_frames(feed, (frame for chunks in containers for frame in _frames(feed, chunks, track)))
 
 
-def deliver_frames(feed: Feed, pieces: Iterator[Decoded]) -> None:
+def deliver_frames(feed: Feed, frames: Iterator[Decoded]) -> None:
     if feed.timing is Timing.LIVE:  # What is lost in joining a stream was before our time.
-        pieces = chain((piece for piece in islice(pieces, JOINING_FRAMES) if not isinstance(piece, Missing)), pieces)
-    feed.deliver(convert(pieces, channel=feed.spec.channel, block_s=TICK_S))
+        frames = chain((frame for frame in islice(frames, JOINING_FRAMES) if not isinstance(frame, Missing)), frames)
+    feed.deliver_frames(frames)
 
 
 def audio_track(container: InputContainer, track: int | None) -> av.AudioStream:
@@ -58,7 +57,7 @@ def _containers(feed: Feed, chunks: Chunks) -> Iterable[Chunks]:
     return [chunks] if feed.spec.raw else split_parts(chunks)
 
 
-def _pieces(feed: Feed, chunks: Chunks, track: int | None) -> Iterator[Decoded]:
+def _frames(feed: Feed, chunks: Chunks, track: int | None) -> Iterator[Decoded]:
     head, chunks = peek(chunks, 8)
     file = ChunkFile(_watched(feed, chunks))
     try:
@@ -86,7 +85,7 @@ def _open(feed: Feed, file: ChunkFile, head: bytes) -> InputContainer:
     # Joined in mid-frame, MP3 and AAC convince FFmpeg only after 128 kB, which may take half a minute.
     try:
         return attempt(formatprobesize="16384")
-    except av.InvalidDataError:  # About one such piece of MP3 in a hundred looks like nothing to it.
+    except av.InvalidDataError:  # About one such start of an MP3 in a hundred looks like nothing to it.
         return attempt("mp3")
 
 

@@ -23,8 +23,8 @@ from urllib.parse import SplitResult, quote, urljoin, urlsplit
 from urllib.request import Request
 
 from streamseg.audio.chunks import Chunks
-from streamseg.live.events import Outage, Reason, Timing
-from streamseg.live.feed import TICK_S, Feed
+from streamseg.live.events import Outage, Reason
+from streamseg.live.feed import Feed
 from streamseg.live.inputs.connections import Connection, Connections, Origin, basic_login
 from streamseg.live.inputs.demux import CHUNK_BYTES
 from streamseg.live.spec import HTTP_SCHEMES
@@ -34,7 +34,6 @@ MAX_REDIRECTS = 10
 MAX_RETRY_AFTER_S = 600.0
 _REDIRECTS = (301, 302, 303, 307, 308)
 _POLL_S = 0.5
-_REST_S = 0.99 * TICK_S
 _AS_THEY_ARE = "%/:=&?~+!$,;'@()*[]|"
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _CHUNK_HEADER = re.compile(rb"\s*+([0-9a-fA-F]++)[^\n]*+\n")
@@ -252,7 +251,6 @@ class _Watched(io.RawIOBase):
         self.bypassed = False
         """Whether the socket is now read directly, and no longer through here."""
         self._begun = False
-        self._woke_at, self._heard_s = 0.0, feed.heard_s
         self._readable = select.poll()
         self._readable.register(sock, select.POLLIN)
 
@@ -283,17 +281,4 @@ class _Watched(io.RawIOBase):
             except _NOT_READY:
                 if (left_s := give_up_at - time.monotonic()) <= 0:
                     raise TimeoutError from None
-                self._wait(min(left_s, _POLL_S))
-
-    def _wait(self, longest_s: float) -> None:
-        """After a block of audio, sleep until the next can be whole.
-
-        Waking for each packet would cost as much as decoding it: a server sends to all its listeners at once, and
-        their threads then pass the interpreter lock around for every frame.
-        """
-        if self._heard_s != self._feed.heard_s and self._feed.timing is Timing.LIVE:
-            self._heard_s, self._woke_at = self._feed.heard_s, self._woke_at + _REST_S
-            time.sleep(max(0.0, self._woke_at - time.monotonic()))
-        else:
-            self._readable.poll(longest_s * 1000)
-            self._woke_at = time.monotonic()
+                self._readable.poll(min(left_s, _POLL_S) * 1000)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import av
 
-from streamseg.audio.file import FILE_BLOCK_S, read_file
+from streamseg.audio.file import read_file
 from streamseg.errors import InputError
 from streamseg.live.events import Timing
-from streamseg.live.feed import TICK_S, Feed
+from streamseg.live.feed import Feed
 from streamseg.live.inputs.demux import CHUNK_BYTES, deliver_bytes
 
 _STDIN = Path("/dev/stdin")
@@ -17,11 +17,10 @@ _STDIN = Path("/dev/stdin")
 
 def replay(feed: Feed) -> None:
     spec = feed.spec
-    block_s = min(TICK_S * spec.speed, FILE_BLOCK_S)
     feed.open(Timing.RECORDED)
     while True:
         before_s = feed.heard_s
-        feed.deliver(read_file(Path(spec.url), track=spec.track, channel=spec.channel, block_s=block_s))
+        feed.deliver(read_file(Path(spec.url), track=spec.track, channel=spec.channel, block_s=feed.replay_block_s))
         if not spec.loop:
             return
         if feed.heard_s == before_s:

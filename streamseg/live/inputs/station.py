@@ -1,12 +1,15 @@
 """An HTTP link as people paste it: a stream, a list of mirrors, an HLS playlist, or a chain of those."""
 
 import re
+from collections.abc import Callable
 from contextlib import closing
 from urllib.parse import urlsplit
 
+from streamseg.audio import ogg
 from streamseg.audio.chunks import Chunks
 from streamseg.live.events import Outage, Reason, Timing, Title
 from streamseg.live.feed import Feed
+from streamseg.live.inputs.bare import SNIFF_BYTES, BareStream, find_frames
 from streamseg.live.inputs.demux import deliver_bytes, peek
 from streamseg.live.inputs.hls import follow_hls
 from streamseg.live.inputs.http import Client, Reply, join
@@ -15,6 +18,8 @@ from streamseg.live.inputs.playlist import MAX_PLAYLIST_BYTES, Master, Media, Mi
 
 MAX_NESTING = 5
 _SNIFF_BYTES = 256
+_MADE_UP_BYTES = 1_000_000_000
+"""Some servers state a length of this or more for a stream that has no end."""
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _PLAYLIST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\[playlist\]|#|[a-z]+://)", re.IGNORECASE)
 
@@ -61,12 +66,17 @@ def _is_playlist(reply: Reply, head: bytes) -> bool:
 def _read_stream(feed: Feed, reply: Reply, chunks: Chunks, *, may_end: bool) -> None:
     headers = reply.response.headers
     from_station = any(name.lower().startswith(("icy-", "ice-")) for name in headers)
-    recording = may_end and reply.response.length is not None and not from_station
-    feed.open(Timing.RECORDED if recording else Timing.LIVE)
+    length = None if from_station else reply.response.length
+    recording, is_file = may_end and length is not None, length is not None and length < _MADE_UP_BYTES
+    feed.open(Timing.RECORDED if recording else Timing.LIVE, paced=is_file)
+    audio_of: Callable[[bytes], bytes] = bytes
     if re.fullmatch(r"[1-9]\d{0,8}", interval := headers.get("icy-metaint", "").strip(), re.ASCII):
-        chunks = map(
-            IcyFilter(int(interval), feed.spec.title_encoding, lambda text: feed.put(Title(text))).push, chunks
-        )
+        audio_of = IcyFilter(int(interval), feed.spec.title_encoding, lambda text: feed.put(Title(text))).push
+    head, chunks = peek(map(audio_of, chunks), len(ogg.MAGIC))
+    if not (recording or is_file or reply.gzipped or head.startswith(ogg.MAGIC)) and feed.spec.track in (None, 1):
+        head, chunks = peek(chunks, SNIFF_BYTES)
+        if found := find_frames(head[:SNIFF_BYTES]):
+            feed.hand_over(BareStream(found[0], head[found[1] :], lambda: audio_of(reply.read_ready())).poll)
     deliver_bytes(feed, [chunks], feed.spec.track)
     if not recording or reply.cut_short:
         raise Outage(Reason.DISCONNECTED, "the server closed the connection")

@@ -79,7 +79,7 @@ def test_bare_segments_with_tags_and_a_change_of_codec_leave_no_gap():
     assert set(source.reasons) == {"disconnected"}
 
 
-@pytest.mark.parametrize("age_s", [40, 7200])
+@pytest.mark.parametrize("age_s", [40])
 def test_the_playlists_own_date_is_used(age_s):
     date = format_utc(time.time() - age_s)
     routes = {

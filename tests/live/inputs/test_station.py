@@ -222,11 +222,12 @@ def test_limits_and_wrong_links_are_named():
 
 def test_a_recording_behind_a_url_ends_only_if_it_may():
     routes = {"/talk.opus": document((AUDIO / "speech.opus").read_bytes())}
+    routes["/short"] = document(encoded()[:MP3_BYTES_PER_S])
     routes["/cut"] = lambda request: (
         request.head(content_length=10**9),
         request.wfile.write(encoded()[:MP3_BYTES_PER_S]),
     )
-    with http_server(routes) as server, watching(monitored=f"{server.url}/talk.opus") as sources:
+    with http_server(routes) as server, watching(monitored=f"{server.url}/short") as sources:
         once = sources.add("once", f"{server.url}/talk.opus", may_end=True, speed=100)
         cut = sources.add("cut", f"{server.url}/cut", may_end=True)
         sources.until(lambda: once.last.ended and cut.details and sources["monitored"].details)
