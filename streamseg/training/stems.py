@@ -3,17 +3,16 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 
 from streamseg.errors import InputError
 from streamseg.files import replacing
+from streamseg.formats.tables import find_top, read_lines, read_rows
 
 MANIFEST = "manifest.csv"
 KINDS = ("speech", "music", "singing", "rap", "noise", "rir")
 NEEDED_KINDS = ("speech", "music", "noise")
 HOLD_OUT_EVERY = 10
-MAX_TITLE_LINES = 30
 
 
 @dataclass(frozen=True)
@@ -47,16 +46,17 @@ def read_manifest(path: Path) -> list[Stem]:
 
 def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     """Each filled row below the header, with its file and line."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    for (title_lines, line), separator in product(enumerate(lines[:MAX_TITLE_LINES], 1), ",;\t|"):
-        header = [name.strip(' "').lower() for name in line.split(separator)]
-        if {"path", "kind"} <= set(header):
-            reader = csv.reader(lines[title_lines:], delimiter=separator, skipinitialspace=True)
-            for row in ([cell.strip() for cell in cells] for cells in reader):
-                if any(row) and not row[0].startswith("#"):
-                    yield f"{path}, line {title_lines + reader.line_num}", dict(zip(header, row, strict=False))
-            return
-    raise InputError(f"{path}: a stem manifest is UTF-8 text with a header that names the columns path and kind")
+    lines = read_lines(path)
+    if not (top := find_top(lines, _header)):
+        raise InputError(f"{path}: a stem manifest is UTF-8 text with a header that names the columns path and kind")
+    for place, cells in read_rows(path, lines, top.line_index + 1, top.separator):
+        if not _header(cells):
+            yield place, dict(zip(top.found, cells, strict=False))
+
+
+def _header(cells: list[str]) -> list[str] | None:
+    names = [cell.lower() for cell in cells]
+    return names if {"path", "kind"} <= set(names) else None
 
 
 def write_manifest(path: Path, stems: Iterable[Stem]) -> None:

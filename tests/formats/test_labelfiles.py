@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamseg.errors import InputError
-from streamseg.formats import labelfiles
+from streamseg.formats import tables
 from streamseg.formats.labelfiles import read_labels
 from streamseg.timeline.labels import LABELS
 
@@ -35,6 +35,11 @@ SAVED_AS = {
     "columns": ',label,note,start_time,endTime\n,music,a,0,8.25\n,speech_music,,8.25,83.5\n,speech,"b, c",1234,3723.5',
     "clock": "0:00,0:08.25,music\n00:00:08.250,1:23.5,speech_music\n20:34,1:02:03.5,speech\n",
     "durations": "onset\tduration\tlabel\n0\t8.25\tmusic\n8.25\t75.25\tspeech_music\n1234\t2489.5\tspeech\n",
+    "commented header": "# start duration label\n0\t8.25\tmusic\n8.25\t75.25\tspeech_music\n1234\t2489.5\tspeech\n",
+    "dcase": "filename,onset,offset,event_label\na,0,8.25,music\na,8.25,83.5,speech_music\na,1234,3723.5,speech\n",
+    "own name for the label": "start;end;Klasse\n0;8.25;music\n8.25;83.5;speech_music\n1234;3723.5;speech\n",
+    "long note": 'start,end,label,note\n0,8.25,music,"a\nb"\n8.25,83.5,speech_music\n1234,3723.5,speech\n',
+    "prose above": "From the start to the end\n0,8.25,music\n8.25,83.5,speech_music\n1234,3723.5,speech\n",
     "milliseconds": "start_ms,end_ms,label\n0,8250,music\n8250,83500,speech_music\n1234000,3723500,speech\n",
     "typed": "# mine\n1234   3723.5 speech \n  0 8.25s  music\n8.25 83.5 speech music\n",
     "quoted": '"0", "8.25", "music"\n"8.25", "83.5", "speech_music"\n"1.234e3", "3723.5", "speech"\n',
@@ -57,6 +62,13 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, kind):
         ("0\t5\tmusic\n9\t6\tspeech\n", "line 2: 'speech' from 9 to 6 s ends before it starts"),
         ("0\t5\tmusic\n5\t9\tspeach\n", "line 2: unknown label 'speach'; did you mean 'speech'"),
         (span(0, 5, "advert"), "unknown label 'advert'; the labels are speech, "),
+        ("0\t5\tjingle\n", "line 1: unknown label 'jingle'; .*put clips in one folder for each class"),
+        ("offset,duration,label\n0,5,music\n5,9,speech\n", "line 1: the header 'offset,duration,label' is not under"),
+        ("Monday\n# offset duration label\n0 5 music\n", "line 2: the header"),
+        ("label,offset,duration\nmusic,0,5\n", "line 1: the header"),
+        ("start_sample,end_sample,label\n0,16000,music\n", "line 1: the header"),
+        ("Anfang;Dauer;Klasse\n0;5;music\n", "line 1: the header"),
+        ('0,5,music\n5,9,"speech\n9,12,music\n', "line 2: a quotation mark is not closed"),
         ("5\t5\tmusic\n", "line 1: 'music' marks a point"),
         ("-1\t5\tmusic\n", "line 1: '-1' is not a time"),
         ("0\t5\tmusic\n5\tnan\tspeech\n", "line 2: 'nan' is not a time"),
@@ -65,6 +77,7 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, kind):
         ("O\t5\tmusic\n5\t9\tspeech\n", "line 1: "),
         ("0\tmusic\n5\t9\tspeech\n", "line 1: expected a start, an end and a label"),
         ("0,5,music\n#VALUE!,9,speech\n", "line 2: '#VALUE!' is not a time"),
+        ("#DIV/0!,5,music\n5,9,speech\n", "line 1: expected a start"),
         ("0,0,8,5,music\n", "line 1: add a header"),
         ("0\t5\tmusic\n".encode("utf-16"), "not UTF-8"),
         ("", "no labelled spans"),
@@ -82,7 +95,7 @@ def test_a_boundary_dragged_by_hand_may_overlap_a_little(tmp_path):
 
 
 def test_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(labelfiles, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         read(tmp_path, SAVED_AS["audacity"])
 
