@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import av
 from av.container import InputContainer
@@ -39,7 +40,7 @@ class Demuxer:
         # FFmpeg gives up after 64 kB of damage, but goes on if asked again. The limit is for a demuxer that sticks.
         for _ in range(100 + self.end // 4096):
             try:
-                for packet in container.demux(self.streams):
+                for packet in cast("Iterator[Packet]", container.demux(self.streams)):
                     if (pos := packet.pos) is not None:
                         if (pts := packet.pts) is None or pts < last_pts:
                             if self._find_join(last, self.start + pos):

@@ -1,5 +1,6 @@
-"""Notices that a stored file holds less audio than it should."""
+"""Notices that an input holds less audio than it should."""
 
+import re
 from itertools import takewhile
 
 import av
@@ -24,29 +25,37 @@ def stated_length_s(stream: av.AudioStream) -> float | None:
     assert isinstance(container, InputContainer)
     if name not in _STATE_A_LENGTH and not (name == "mp3" and stream.start_time):  # Only an MP3 header sets a start.
         return None
+    if name == "matroska" and (tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", ""))):
+        return 3_600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
     ticks = stream.frames if name == "avi" else stream.duration  # An AVI's duration is cut to fit the file.
     seconds = float(ticks * stream.time_base) if ticks and stream.time_base else (container.duration or 0) / 1e6
-    bit_rate = sum(other.codec_context.bit_rate or 0 for other in container.streams if other.codec_context)
-    guessed = name in _END_WITH_THEIR_DATA and 0 <= 8 * container.size - seconds * bit_rate < 0.02 * seconds * bit_rate
+    bit_rates = [other.codec_context.bit_rate or 0 for other in container.streams if other.codec_context]
+    bits = seconds * sum(bit_rates)
+    guessed = name in _END_WITH_THEIR_DATA and 0 <= 8 * (container.size or 0) - bits < 0.02 * bits
     return seconds if seconds and not guessed else None
 
 
-def shortfall(stream: av.AudioStream, heard_s: float, file: StoredFile, start: int, last: int, end: int) -> str | None:
-    """What is wrong with the end of a container that runs from `start` to `end`, and whose last packet is at `last`."""
-    if stated_s := stated_length_s(stream):
-        slack_s = TAIL_SLACK_S if stream.container.streams.video else SLACK_S
-        if _family(stream) in ("matroska", "flv"):  # They state the time at the end.
-            stated_s -= max(0.0, float((stream.start_time or 0) * (stream.time_base or 0)))
-        if heard_s + slack_s < stated_s:
-            return f"it may be cut short: its audio ends at {heard_s:.1f} s, but its header states {stated_s:.1f} s"
-    if (stated_end := _stated_end(_family(stream), file, start)) > end:
+def ends_early(stream: av.AudioStream, heard_s: float) -> str | None:
+    """A sentence for the user, if less was heard than the header states."""
+    stated_s = stated_length_s(stream) or 0.0
+    if _family(stream) in ("matroska", "flv"):  # They state the time at the end.
+        stated_s -= max(0.0, float((stream.start_time or 0) * (stream.time_base or 0)))
+    if heard_s + (TAIL_SLACK_S if stream.container.streams.video else SLACK_S) < stated_s:
+        return f"it may be cut short: its audio ends at {heard_s:.1f} s, but its header states {stated_s:.1f} s"
+    return None
+
+
+def bad_tail(stream: av.AudioStream, heard_s: float, file: StoredFile, start: int, last: int, end: int) -> str | None:
+    """The same from the bytes of a container that runs from `start` to `end`, and whose last packet is at `last`."""
+    family = _family(stream)
+    if (stated_end := _stated_end(family, file, start)) > end:
         return f"it is cut short: it is {stated_end - end:,} bytes shorter than it states"
-    if _family(stream) == "ogg":
+    if family == "ogg":
         at = ogg.pages_end(file.peek, last, end)
         if at < end and not file.peek(16, at).startswith(TAGS):
             return f"it is cut short or damaged: its last {end - at:,} bytes cannot be read"
-    elif not stated_s and _family(stream) in _END_WITH_THEIR_DATA and end - last > _LAST_PACKET_BYTES:
-        tagged = _family(stream) == "aac" and any(tag in file.peek(_LAST_PACKET_BYTES, last) for tag in TAGS)
+    elif family in _END_WITH_THEIR_DATA and end - last > _LAST_PACKET_BYTES and not stated_length_s(stream):
+        tagged = family == "aac" and any(tag in file.peek(_LAST_PACKET_BYTES, last) for tag in TAGS)
         if (end - last) * heard_s > TAIL_SLACK_S * (last - start) and not tagged:
             return f"no audio can be read from its last {end - last:,} bytes"
     return None

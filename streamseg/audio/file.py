@@ -20,9 +20,9 @@ from streamseg.audio.chunks import ChunkFile, Lookahead, Peek
 from streamseg.audio.convert import convert
 from streamseg.audio.decode import Recording, decode_packets, open_container
 from streamseg.audio.demuxer import Demuxer
-from streamseg.audio.endings import shortfall, stated_length_s
+from streamseg.audio.endings import bad_tail, ends_early, stated_length_s
 from streamseg.audio.losses import HOUR_S, Decoded, late_start_s, missing
-from streamseg.audio.parts import split_parts
+from streamseg.audio.parts import split_recording
 from streamseg.audio.stored import StoredFile, mp4_boxes
 from streamseg.audio.telephone import TELEPHONE_SUFFIXES
 from streamseg.audio.tracks import channel_tracks, choose_track, describe_choice, keep_only
@@ -37,7 +37,6 @@ MAX_GAP_S = 31 * 24 * HOUR_S
 """A longer jump of the timestamps is a clock that was set."""
 
 _CHUNK_BYTES = 1 << 17
-_TAIL_BYTES = 1 << 20
 _OPTIONS = {
     "protocol_whitelist": "file,subfile",
     # An HLS playlist that is still open is read from its start, as far as it has come.
@@ -128,20 +127,21 @@ class _Reader:
     def read_in_order(self, file: BinaryIO) -> Iterator[Decoded]:
         """For a pipe, and for a file whose header must be corrected on its way to FFmpeg."""
         source = Lookahead(iter(partial(file.read, _CHUNK_BYTES), b""))
-        if next((name for name, _ in mp4_boxes(source.peek) if name in (b"moov", b"mdat")), None) == b"mdat":
-            with tempfile.TemporaryFile() as copy:  # Its index comes last, so FFmpeg must seek.
+        if next((name for name, _ in mp4_boxes(source.peek) if name in (b"moof", b"mdat")), None) == b"mdat":
+            with tempfile.TemporaryFile() as copy:  # FFmpeg must seek in an MP4 that is not made of fragments.
                 copy.writelines(source.chunks())
                 copy.seek(0)
                 yield from self.read_stored(StoredFile(copy), Path(f"/dev/fd/{copy.fileno()}"))
             return
         self._identify(source.peek)
-        for chunks in split_parts(source.chunks(), self._warn, _TAIL_BYTES):
+        for chunks in split_recording(source.chunks(), self._warn):
             part = ChunkFile(chunks, self._path.name)
             try:
                 with open_container(
                     part, format=self._format, options=self._options, buffer_size=_CHUNK_BYTES
                 ) as container:
-                    yield from self._decode(Demuxer(self._choose(container)))
+                    streams = self._choose(container)
+                    self._warn(ends_early(streams[0], (yield from self._decode(Demuxer(streams)))))
             finally:
                 if part.error:
                     raise part.error
@@ -162,9 +162,9 @@ class _Reader:
         with open_up_to(end) as container:
             demuxer = Demuxer(self._choose(container), file, start, end, open_up_to)
             heard_s = yield from self._decode(demuxer)
-            if problem := shortfall(demuxer.streams[0], heard_s, file, start, demuxer.last_at, demuxer.end):
-                self._warn(problem)
-        return demuxer.end if demuxer.end < file.size else None
+            stream, last_at, end = demuxer.streams[0], demuxer.last_at, demuxer.end
+            self._warn(ends_early(stream, heard_s) or bad_tail(stream, heard_s, file, start, last_at, end))
+        return end if end < file.size else None
 
     def _open_part(self, path: Path, start: int, size: int, end: int) -> InputContainer:
         url = f"file:{path}" if (start, end) == (0, size) else f"subfile,,start,{start},end,{end},,:file:{path}"
@@ -200,7 +200,7 @@ class _Reader:
         recording = Recording(demuxer.streams, max_gap_s, file.peek if file else None)
         return before_s + (yield from decode_packets(stream, chain([first], packets), recording))
 
-    def _warn(self, text: str) -> None:
-        if text not in self._warned:
+    def _warn(self, text: str | None) -> None:
+        if text and text not in self._warned:
             self._warned.add(text)
             self._on_warning(f"{self._path}: warning: {text}")

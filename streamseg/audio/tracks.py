@@ -68,8 +68,8 @@ def describe_choice(chosen: Sequence[av.AudioStream]) -> str:
     used: list[str] = []
     others: list[str] = []
     for number, stream in enumerate(chosen[0].container.streams.audio, 1):
-        facts = [stream.language if stream.language != "und" else None, _is_description(stream) and "audio description"]
-        detail = ", ".join(filter(None, facts))
+        facts = [stream.language, "audio description" if _is_description(stream) else None]
+        detail = ", ".join(fact for fact in facts if fact and fact != "und")
         (used if stream in chosen else others).append(f"{number} ({detail})" if detail else str(number))
     text = f"using audio track {used[0]}" if len(used) == 1 else f"mixing the mono tracks {', '.join(used)}"
     return f"{text}{', and not ' if others else ''}{', '.join(others)}; --track chooses one"

@@ -155,6 +155,8 @@ def test_joined_files_are_all_read(tmp_path, name, options):
     mono = encode(tmp_path / f"b{name}", *options, "-ar", 22_050, "-ac", 1, seconds=3)
     path, warnings = concatenate(tmp_path / name, stereo, mono, mono, stereo), []
     assert (read(path, warn=warnings.append), warnings) == ((pytest.approx(12, abs=0.35), []), [])
+    if path.suffix not in (".wv", ".caf"):
+        assert (read(piped(tmp_path / "pipe", path.read_bytes()), warn=warnings.append), warnings) == (read(path), [])
 
 
 def test_a_joined_file_that_cannot_be_read_is_reported(tmp_path):

@@ -99,3 +99,11 @@ def test_an_edit_list_is_followed(tmp_path, speech):
     ffmpeg("-ss", 0.8, "-i", tmp_path / "a.mp4", "-c", "copy", path := tmp_path / "x.mp4")
     assert heard(path) == (pytest.approx(-0.8, abs=0.01), [])
     assert not any(isinstance(stretch, streamseg.Gap) for stretch in streamseg.segment(path))
+
+
+@pytest.mark.parametrize("name", ["x.mkv", "x.mp4", "x.avi"])
+def test_sound_that_ends_before_the_picture_is_not_cut_short(tmp_path, speech, name):
+    ffmpeg(
+        "-f", "lavfi", "-i", "color=s=64x64:r=5:d=9", *speech, "-c:v", "mpeg4", "-c:a", "aac", path := tmp_path / name
+    )
+    assert heard(path)[1] == []

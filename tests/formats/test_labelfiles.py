@@ -44,7 +44,9 @@ SAVED_AS = {
     "typed": "# mine\n1234   3723.5 speech \n  0 8.25s  music\n8.25 83.5 speech music\n",
     "quoted": '"0", "8.25", "music"\n"8.25", "83.5", "speech_music"\n"1.234e3", "3723.5", "speech"\n',
     "gaps": "0\t8.25\tmusic\n8.25\t83.5\tspeech_music\n83.5\t90\tgap\n95\t95\t\n99\t100\n1234\t3723.5\tspeech\n",
-    "timeline": '{"type": "start", "format": 1}\n' + "".join(span(*row) for row in EXPECTED) + '{"type": "sp',
+    "timeline": '{"type": "start", "source": "a", "format": 1}\n'
+    + "".join(span(*row) for row in EXPECTED)
+    + '{"type": "sp',
 }
 
 
