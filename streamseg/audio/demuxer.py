@@ -35,8 +35,9 @@ class Demuxer:
     def __iter__(self) -> Iterator[Packet]:
         container, last, last_pts = self.streams[0].container, None, 0
         assert isinstance(container, InputContainer)
-        is_flac = container.format.name == "flac"
-        near_end_pts = (self.streams[0].duration or 0) - _FLAC_LOOKAHEAD_SAMPLES if is_flac else math.inf
+        # From here on, a join must be found before FFmpeg gets there. In AMR it would take the header for a frame.
+        flac_pts = (self.streams[0].duration or 0) - _FLAC_LOOKAHEAD_SAMPLES
+        look_ahead_pts = {"flac": flac_pts, "amr": 0}.get(container.format.name, math.inf)
         # FFmpeg gives up after 64 kB of damage, but goes on if asked again. The limit is for a demuxer that sticks.
         for _ in range(100 + self.end // 4096):
             try:
@@ -45,8 +46,8 @@ class Demuxer:
                         if (pts := packet.pts) is None or pts < last_pts:
                             if self._find_join(last, self.start + pos):
                                 return
-                        elif pts >= near_end_pts:
-                            near_end_pts = math.inf
+                        elif pts >= look_ahead_pts:
+                            look_ahead_pts = math.inf
                             if self._find_join(packet, self.end):
                                 yield from self._again_from(pts)
                                 return

@@ -17,6 +17,7 @@ _START_MARKS = [
     for pattern, offset in (
         (rb"fLaC[\0\x80]\0\0\x22", 0),
         (rb"\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81", 0),  # Matroska
+        (rb"#!AMR(-WB)?\n", 0),
         (rb"FLV\x01.\0\0\0\x09", 0),
         (rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11", 0),  # ASF
         (rb"ftyp(?<=\0\0\0.ftyp)", 4),

@@ -43,14 +43,16 @@ class _Format(NamedTuple):
 _WAV = _Format(rb"(RIFF|RF64|BW64)....WAVE", b"WAVE", 8, 12, struct.Struct("<4sI"), 2, _WRAP - 1)
 _AIFF = _Format(rb"FORM....AIF[FC]", b"FORM", 0, 12, struct.Struct(">4sI"), 2, _WRAP - 2, b"SSND", 8)
 _AU = _Format(rb"\.snd\0\0.{6}\0\0\0[\1-\x1b]", b".snd", 0, 0, struct.Struct(">4s4xI"), 1, _WRAP - 1, b".snd")
+_W64 = _Format(rb"riff\x2e\x91\xcf\x11", b"riff", 0, 40, struct.Struct("<4s12xQ"), 8, 1 << 50, size_counts=24)
 _FORMATS = (
     _WAV,
     _WAV._replace(mark=rb"RIFX....WAVE", chunk_header=struct.Struct(">4sI")),
     _AIFF,
     _AU,
-    _Format(rb"riff\x2e\x91\xcf\x11", b"riff", 0, 40, struct.Struct("<4s12xQ"), 8, 1 << 50, size_counts=24),
+    _W64,
     _Format(rb"caff\0\x01..desc.{16}(lpcm|.law|ima4)", b"caff", 0, 8, struct.Struct(">4sQ"), 1, 2**64 - 1, b"data", 4),
 )
+_NEEDED_CHUNKS = frozenset({b"fmt ", b"FVER", b"COMM", b"CHAN", b"wave", b"desc", b"chan"})
 _KNOWN_CHUNKS = re.compile(rb"(?i)list|id3 |cue |bext|ixml|axml|cart|smpl|levl|junk|mark|comt|anno|name|appl|info|free")
 _ID3V2 = rb"ID3[\2-\4]\0.[\0-\x7f]{4}"
 _TAGS = [
@@ -62,7 +64,9 @@ _TAGS = [
 class Header(NamedTuple):
     format: _Format
     endless: bytes
-    """The header, up to the first sample, with its length changed to unknown."""
+    """A header for FFmpeg, with an unknown length and only the chunks that describe the audio."""
+    size: int
+    """Up to the first sample."""
     stated_bytes: int
 
     @property
@@ -81,18 +85,28 @@ def read_header(peek: Peek, start: int = 0) -> Header | None:
     if not (form := next((form for form in _FORMATS if re.match(form.mark, mark, re.S)), None)):
         return None
     at = form.first_chunk_at
+    endless = bytearray(peek(at, start))
+    if form is _W64:
+        endless[16:24] = form.unknown.to_bytes(8, "little")
+    if long_size := mark.startswith((b"RF64", b"BW64")):
+        endless[:4] = b"RIFF"
     while at < MAX_METADATA_BYTES and (chunk := _chunk(peek, start + at, form)):
         name, size = chunk
         body = at + form.chunk_header.size
         if name == form.audio_name:
-            first_sample = int.from_bytes(mark[4:8]) if form is _AU else body + form.before_audio
-            header = bytearray(peek(first_sample, start))
-            size_format = form.chunk_header.format[0] + form.chunk_header.format[-1]
-            header[body - struct.calcsize(size_format) : body] = struct.pack(size_format, form.unknown)
-            if mark.startswith((b"RF64", b"BW64")):  # The length stands in a chunk that plain WAV passes over.
-                header[:4], size = b"RIFF", int.from_bytes(header[28:36], "little")
-            return Header(form, bytes(header), max(0, size - form.before_audio))
-        at = body + size + -size % form.align
+            first_sample = (
+                min(int.from_bytes(mark[4:8]), MAX_METADATA_BYTES) if form is _AU else body + form.before_audio
+            )
+            unknown = struct.pack(form.chunk_header.format[0] + form.chunk_header.format[-1], form.unknown)
+            endless += (
+                peek(body - at - len(unknown), start + at) + unknown + peek(max(0, first_sample - body), start + body)
+            )
+            size = int.from_bytes(peek(8, start + 28), "little") if long_size else size
+            return Header(form, bytes(endless), first_sample, max(0, size - form.before_audio))
+        end = body + size + -size % form.align
+        if name in _NEEDED_CHUNKS and size < MAX_METADATA_BYTES:
+            endless += peek(end - at, start + at)
+        at = end
     return None
 
 
@@ -100,15 +114,19 @@ def is_misstated(peek: Peek) -> bool:
     """Whether this is such a file, and its audio does not end just where its header says."""
     if not (header := read_header(peek)):
         return False
-    end = len(header.endless) + header.stated_bytes
+    end = header.size + header.stated_bytes
     return header.made_up or not peek(1, end - 1) or bool(peek(1, _after_audio(peek, end, header)))
 
 
 def split(source: Lookahead, warn: Callable[[str], None], hold_bytes: int) -> Iterator[Chunks]:
     """A container for each header. Tags that the header does not account for are found in the last `hold_bytes`."""
     shortfalls: list[int] = []
+    begun = False
     while header := read_header(source.peek):
-        source.take(len(header.endless))
+        source.take(header.size)
+        if begun and not source.peek(1):  # In a pipe, libsndfile writes the corrected header after the audio.
+            break
+        begun = True
         audio = Lookahead(_without_tags(_audio(source, header, shortfalls.append), hold_bytes))
         while audio.peek(1):
             part = audio.chunks(_most_bytes(header))
@@ -190,8 +208,8 @@ def _after_tags(peek: Peek, at: int, form: _Format) -> int | None:
 
 
 def _is_name(name: bytes, form: _Format) -> bool:
-    """W64, whose sizes count the header, names its chunks with GUIDs."""
-    return bool(form.size_counts or re.fullmatch(rb"[\w ()]{4}", name))
+    """W64 names its chunks with GUIDs."""
+    return form is _W64 or bool(re.fullmatch(rb"[\w ()]{4}", name))
 
 
 def _has_more_than_padding(peek: Peek, at: int) -> bool:

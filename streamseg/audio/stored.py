@@ -10,11 +10,13 @@ from streamseg.audio.chunks import Peek
 
 _SEARCH_BYTES = 1 << 20
 _START_MARKS = {
+    "amr": b"#!AMR",
     "asf": bytes.fromhex("3026b2758e66cf11"),
     "caf": b"caff\0\1",
     "flac": b"fLaC",
     "flv": b"FLV\1",
     "matroska,webm": bytes.fromhex("1a45dfa3"),
+    "mxf": bytes.fromhex("060e2b34020501010d0102010102"),
     "ogg": ogg.CHAIN_START,
     "tta": b"TTA1",
     "voc": b"Creative Voice File",

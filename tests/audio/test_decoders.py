@@ -19,7 +19,8 @@ from tests.support import stem
     ids=["narrow", "wide"],
 )
 def test_a_pause_in_amr_is_silence(tmp_path, magic, speech, comfort_noise):
-    (path := tmp_path / "x.amr").write_bytes(magic + speech * 50 + (comfort_noise + b"\x7c" * 7) * 25 + speech * 50)
+    first, joined_on = magic + speech * 50 + (comfort_noise + b"\x7c" * 7) * 25, magic + speech * 50
+    (path := tmp_path / "x.amr").write_bytes(first + joined_on)
     samples, gaps = lay_out(read_file(path))
     assert (len(samples), gaps) == (6 * SAMPLE_RATE, [])
     assert not samples[2 * SAMPLE_RATE : 4 * SAMPLE_RATE].any()

@@ -1,6 +1,7 @@
 """WAV and its relatives give all their audio and nothing else, whatever their headers state."""
 
 import struct
+import subprocess
 from itertools import chain, pairwise, repeat
 
 import numpy as np
@@ -12,7 +13,7 @@ from streamseg.audio.file import read_file, read_frames
 from streamseg.audio.parts import split_parts
 from streamseg.grid import SAMPLE_RATE
 from tests.audio.recordings import encode, lay_out, piped, write_wav
-from tests.support import ffmpeg, stem
+from tests.support import ffmpeg, need, stem
 
 VOICE = (stem("speech")[SAMPLE_RATE : 2 * SAMPLE_RATE] * 32768).astype("<i2")
 DATA = VOICE.tobytes()
@@ -101,6 +102,12 @@ def test_relatives_may_be_joined(read, relative):
 def test_relatives_may_have_a_stale_length(read, relative):
     whole, samples = relative
     assert_voice(read(whole.replace(samples, samples * 3)), times=3)
+
+
+@pytest.mark.parametrize("kind", ["wav", "aiff", "au", "w64", "caf"])
+def test_what_sox_writes_to_a_pipe(read, kind):
+    raw = "-t", "raw", "-r", str(SAMPLE_RATE), "-e", "signed", "-b", "16", "-L", "-c", "1", "-"
+    assert_voice(read(subprocess.run([need("sox"), *raw, "-t", kind, "-"], input=DATA, capture_output=True).stdout))
 
 
 def test_compressed_audio_may_have_a_stale_length(read, tmp_path):
