@@ -1,19 +1,20 @@
-"""How `streamseg serve` holds many 128 kb/s stereo MP3 streams from an Icecast on loopback.
+"""How `streamseg serve` holds many 128 kb/s stereo streams, and what one costs beside the same audio in a file.
 
-    python -m benchmarks.live_streams --streams 300 --seconds 600
+    python -m benchmarks.live_streams --streams 600 --seconds 600 [--kind mp3|aac|https|hls]
 
-It needs icecast2, ffmpeg and the `test` extra. Icecast and this script share the machine with the daemon.
+It needs ffmpeg, openssl and the `test` extra. The server is part of this script, on the daemon's machine.
+`https` is MP3 over TLS, and `hls` is AAC in MPEG-TS segments of 6 s.
 
-Lateness is measured without the daemon's clock. This script is Icecast's source and one of its listeners, so it knows
-when each sample was sent and when it arrived. The programme falls silent at known moments, which ties each timeline's
-seconds to those samples. A label counts as written when its `change` record can be read from the file.
-`after_arrival` is the daemon's own lateness; `after_sending` adds Icecast's buffering. Both include this script's
-polling. Audio that was sent before a stream was connected is left out.
+Lateness is measured without the daemon's clock. The server knows when it sent each sample, and the programme falls
+silent at known moments, which ties each timeline's seconds to those samples. A label counts as written when its
+`change` record can be read from the file, which includes this script's polling. Audio that was on air before a stream
+was connected is left out. So that polling stays cheap, it covers a sample of the streams; gaps are counted in all.
 """
 
 import argparse
 import json
-import socket
+import os
+import random
 import subprocess
 import tempfile
 import threading
@@ -21,15 +22,19 @@ import time
 import urllib.request
 from collections import Counter
 from contextlib import ExitStack, suppress
-from functools import cached_property
 from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import psutil
 
+import streamseg
+from benchmarks.radio_server import Mount, Programme, broadcasting
 from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE
+from streamseg.model import load_model
 from tests.daemon.harness import source, table, whole_lines
-from tests.servers import MP3, MP3_BYTES_PER_S, basic, free_port, icecast, running, wait_for
+from tests.servers import MP3, certify, free_port, running
 from tests.support import STREAMSEG, ffmpeg, stem
 
 DECLARED_DELAY_S = (DELAY_HOPS + 1) / HOPS_PER_S
@@ -40,60 +45,37 @@ PERIOD_S = 20.03
 """Off the 100 ms grid, so that some silence begins close to the edge of a hop."""
 ENCODER_DELAY_S = 1105 / 44_100
 MOUNTS = 8
-BURST_S = 5
+FOLLOWED_STREAMS = 64
 POLL_S = 0.025
 SCRAPE_EVERY_S = 15
+SEGMENT_S = 6
+ON_AIR_BEFORE_S = 2 * SEGMENT_S
+FILE_S = 1_200
+BARE_MP3 = (*MP3, "-write_xing", 0, "-id3v2_version", 0)
+ADTS = ("-c:a", "aac", "-aac_coder", "fast", "-b:a", "128k", "-ar", 44_100, "-f", "adts")
+ENCODINGS = {"mp3": BARE_MP3, "https": BARE_MP3, "aac": ADTS, "hls": ADTS}
 
 
-def programme(folder: Path, seconds: float) -> bytes:
+def encode(folder: Path, kind: str, seconds: float) -> Path:
     period = np.zeros(round(PERIOD_S * SAMPLE_RATE), np.float32)
     period[: SILENT_AT_S * SAMPLE_RATE] = np.concatenate([stem(name)[: s * SAMPLE_RATE] for name, s in PARTS_S.items()])
     np.tile(period, int(seconds / PERIOD_S) + 1).tofile(folder / "raw")
     legs = ("-af", "pan=stereo|c0=c0|c1=c0,adelay=0|2S")
-    bare = ("-write_xing", 0, "-id3v2_version", 0)
-    ffmpeg("-f", "f32le", "-ar", SAMPLE_RATE, "-i", folder / "raw", *legs, *MP3, *bare, folder / "mp3")
-    return (folder / "mp3").read_bytes()
+    ffmpeg("-f", "f32le", "-ar", SAMPLE_RATE, "-i", folder / "raw", *legs, *ENCODINGS[kind], path := folder / "audio")
+    if kind == "hls":
+        segments = ("-hls_time", SEGMENT_S, "-hls_segment_filename", folder / "%05d.ts")
+        ffmpeg("-i", path, "-c", "copy", *segments, folder / "unused.m3u8")
+    return path
 
 
-def broadcast(port: int, audio: bytes, origins: list[float], stop: threading.Event) -> None:
-    """On mount `n`, second `s` of the programme leaves at `origins[n] + s` on the monotonic clock, and no sooner."""
-    with ExitStack() as stack:
-        mounts = [stack.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in origins]
-        for number, mount in enumerate(mounts):
-            mount.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            head = f"Authorization: {basic('source', 'secret')}\r\nContent-Type: audio/mpeg"
-            mount.sendall(f"PUT /{number} HTTP/1.0\r\n{head}\r\n\r\n".encode())
-            mount.recv(1000)
-        sent = [int((time.monotonic() - origin - BURST_S) * MP3_BYTES_PER_S) for origin in origins]
-        while not stop.wait(POLL_S):
-            for number, mount in enumerate(mounts):
-                due = int((time.monotonic() - origins[number]) * MP3_BYTES_PER_S)
-                mount.sendall(audio[sent[number] : due])
-                sent[number] = due
-
-
-class Mount:
-    """Listens beside the daemon, and notes when each byte arrives."""
-
-    def __init__(self, port: int, number: int, origin: float, audio: bytes, stop: threading.Event) -> None:
-        self.origin, self._audio, self._heard, self._arrivals = origin, audio, bytearray(), []
-        threading.Thread(target=self._listen, args=(port, number, stop), daemon=True).start()
-
-    def arrival(self, programme_s: np.ndarray) -> np.ndarray:
-        sizes, times = np.array(self._arrivals[:]).T
-        return times[np.searchsorted(sizes, programme_s * MP3_BYTES_PER_S - self._offset).clip(max=len(times) - 1)]
-
-    @cached_property
-    def _offset(self) -> int:
-        body = self._heard.index(b"\r\n\r\n") + 4
-        return self._audio.index(self._heard[body : body + 20 * MP3_BYTES_PER_S]) - body
-
-    def _listen(self, port: int, number: int, stop: threading.Event) -> None:
-        with socket.create_connection(("127.0.0.1", port)) as listener:
-            listener.sendall(f"GET /{number} HTTP/1.0\r\n\r\n".encode())
-            while not stop.is_set() and (more := listener.recv(1 << 16)):
-                self._heard += more
-                self._arrivals.append((len(self._heard), time.monotonic()))
+def file_cost_ms(path: Path, length_s: float, model_name: str) -> float:
+    """CPU time for a second of the same audio in a long file, start-up apart."""
+    model, copies = load_model(model_name), int(FILE_S / length_s) + 1
+    (long := path.with_name("long")).write_bytes(path.read_bytes() * copies)
+    streamseg.segment(stem("speech"), sample_rate=SAMPLE_RATE, model=model)
+    began = time.process_time()
+    streamseg.segment(long, model=model)
+    return 1000 * (time.process_time() - began) / (copies * length_s)
 
 
 class Follower:
@@ -116,7 +98,7 @@ class Follower:
                 self.seen += [(time.monotonic(), json.loads(line)) for line in lines]
 
     def lateness_s(self) -> np.ndarray:
-        """`(2, labels)`: the time beyond the declared delay, after arrival and after sending. Infinite if unknown."""
+        """For each label, the time beyond the declared delay. Infinite if unknown."""
         changes = [(at, record["start"], record["label"]) for at, record in self.seen if record["type"] == "change"]
         origin = self.mount.origin
         # The run's second 0 in the programme, by each silence. The first change is only where the run joined in.
@@ -126,13 +108,13 @@ class Follower:
             if label == "silence"
         ]
         if not zeros:
-            return np.full((2, max(1, len(changes))), np.inf)
+            return np.full(max(1, len(changes)), np.inf)
         # A silence is labelled from the next whole hop, so each answer is up to a hop early. One that is later than
         # that comes from a gap, or from a label that is a whole period late and would otherwise look punctual.
         zero = max(each for each in zeros if each <= min(zeros) + 1 / HOPS_PER_S)
         written, programme_s = np.array([(at, zero + start) for at, start, _ in changes]).T
-        lateness = written - np.stack((self.mount.arrival(programme_s), origin + programme_s)) - DECLARED_DELAY_S
-        return lateness[:, origin + programme_s >= self.seen[0][0]]
+        lateness = written - self.mount.sent_at(programme_s) - DECLARED_DELAY_S
+        return lateness[origin + programme_s >= self.seen[0][0]]
 
 
 def summary(lateness_s: np.ndarray) -> dict:
@@ -141,14 +123,17 @@ def summary(lateness_s: np.ndarray) -> dict:
     return share | dict(zip(("least_s", "median_s", "p99_s", "most_s"), percentiles, strict=True))
 
 
-def usage(daemon: psutil.Process) -> tuple[int, float, int]:
-    """Resident bytes, CPU seconds and the number of processes. Pages that they share count once for each."""
+def usage(daemon: psutil.Process) -> tuple[int, float, float, float, int]:
+    """Resident bytes; CPU seconds of all its processes, of the main one and of this script; and the processes.
+
+    Pages that they share count once for each.
+    """
     resident, cpu_s, processes = 0, 0.0, [daemon, *daemon.children(recursive=True)]
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             resident += process.memory_info().rss
             cpu_s += sum(process.cpu_times()[:4])
-    return resident, cpu_s, len(processes)
+    return resident, cpu_s, sum(daemon.cpu_times()[:2]), time.process_time(), len(processes)
 
 
 def scrape(port: int, stop: threading.Event) -> None:
@@ -156,59 +141,65 @@ def scrape(port: int, stop: threading.Event) -> None:
         urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics", timeout=60).read()
 
 
-def measure(streams: int, seconds: int, model: str, folder: Path, stack: ExitStack) -> dict:
-    audio = programme(folder, seconds + 3 * PERIOD_S)
-    server, port, stop = stack.enter_context(icecast(streams + 50)), free_port(), threading.Event()
-    origins = [time.monotonic() - BURST_S - PERIOD_S * number / MOUNTS for number in range(MOUNTS)]
+def measure(streams: int, seconds: int, kind: str, model: str, folder: Path, stack: ExitStack) -> dict:
+    programme = Programme(path := encode(folder, kind, ON_AIR_BEFORE_S + seconds + 2 * PERIOD_S), SEGMENT_S)
+    file_ms = file_cost_ms(path, programme.length_s, model)
+    ca_file, tls = certify(folder / "tls") if kind == "https" else (None, None)
+    mounts = [Mount(programme, time.monotonic() - ON_AIR_BEFORE_S - PERIOD_S * n / MOUNTS) for n in range(MOUNTS)]
+    url, port, stop = stack.enter_context(broadcasting(mounts, tls)), free_port(), threading.Event()
     stack.callback(stop.set)
-    threading.Thread(target=broadcast, args=(server.port, audio, origins, stop), daemon=True).start()
     threading.Thread(target=scrape, args=(port, stop), daemon=True).start()
-    wait_for(lambda: server.admin("stats").count("<listenurl>") == MOUNTS, 10)
-    time.sleep(1)  # For Icecast to read the audio of its opening burst.
-    mounts = [Mount(server.port, number, origin, audio, stop) for number, origin in enumerate(origins)]
 
-    sources = (source(f"s{number}", server.url(number % MOUNTS), model=model) for number in range(streams))
+    name, keys = "/live.m3u8" * (kind == "hls"), {"model": model} | ({"ca_file": ca_file} if ca_file else {})
+    choices = random.Random(0)
+    chosen = [choices.randrange(MOUNTS) for _ in range(streams)]
+    sources = (source(f"s{number}", f"{url}/{mount}{name}", **keys) for number, mount in enumerate(chosen))
     (config := folder / "streamseg.toml").write_text(table("[http]", listen=f"127.0.0.1:{port}") + "".join(sources))
-    followers = [Follower(folder / "timelines" / f"s{number}", mounts[number % MOUNTS]) for number in range(streams)]
+    followed = choices.sample(range(streams), min(streams, FOLLOWED_STREAMS))
+    followers = [Follower(folder / "timelines" / f"s{number}", mounts[chosen[number]]) for number in followed]
     log = stack.enter_context((folder / "log").open("w"))
     process = stack.enter_context(running(*STREAMSEG, "serve", "--config", config, stderr=log))
     daemon, began, samples = psutil.Process(process.pid), time.monotonic(), []
     while (now := time.monotonic()) < began + seconds:
         if process.poll() is not None:
             raise SystemExit(f"the daemon ended:\n{(folder / 'log').read_text()}")
-        if not samples or now > samples[-1][0] + 1:
+        if not samples or now > samples[-1][0] + 2:
             samples.append((now, *usage(daemon)))
             for follower in followers:
                 follower.find_files(stack)
         for follower in followers:
             follower.read()
         time.sleep(POLL_S)
-    lateness = np.concatenate([follower.lateness_s() for follower in followers], axis=1)
+    lateness = np.concatenate([follower.lateness_s() for follower in followers])
 
     stopping = time.monotonic()
     process.terminate()
     with suppress(subprocess.TimeoutExpired):
         process.wait(60)
     stop_s = time.monotonic() - stopping
-    for follower in followers:
-        follower.read()
-    records = [record for follower in followers for _, record in follower.seen]
+    records = [record for path in folder.glob("timelines/*/*.jsonl") for record in whole_lines(path)]
     warnings = [line["message"] for line in whole_lines(folder / "log") if line["level"] != "info"]
     gaps = [record for record in records if record["type"] == "gap"]
     labelled_s = sum(record["end"] - record["start"] for record in records if record["type"] == "span")
-    times, resident, cpu_s, processes = np.array(samples).T
+    times, resident, *cpu_s, processes = np.array(samples).T
     half = len(times) // 2
+    cores, main_cores, our_cores = ((each[-1] - each[half]) / (times[-1] - times[half]) for each in cpu_s)
     return {
+        "kind": kind,
         "streams": streams,
         "seconds": seconds,
         "model": model,
         "labelled_s_per_stream": round(labelled_s / streams, 1),
         "gaps": Counter(gap["reason"] for gap in gaps),
         "gap_s": round(sum(gap["end"] - gap["start"] for gap in gaps), 1),
-        "labels": lateness.shape[1],
-        "after_arrival": summary(lateness[0]),
-        "after_sending": summary(lateness[1]),
-        "cores_used_in_second_half": round((cpu_s[-1] - cpu_s[half]) / (times[-1] - times[half]), 3),
+        "labels": len(lateness),
+        "after_arrival": None if kind == "hls" else summary(lateness),  # HLS waits for whole segments.
+        "cores_used_in_second_half": round(cores, 3),
+        "of_which_main_process": round(main_cores, 3),
+        "cores_used_by_this_script": round(our_cores, 3),
+        "live_ms_per_s": round(live_ms := 1000 * cores / streams, 2),
+        "file_ms_per_s": round(file_ms, 2),
+        "live_to_file": round(live_ms / file_ms, 2),
         "peak_resident_mb": round(resident.max() / 1e6),
         "processes": int(processes.max()),
         "first_warnings": warnings[:5],
@@ -219,14 +210,15 @@ def measure(streams: int, seconds: int, model: str, folder: Path, stack: ExitSta
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--streams", type=int, default=300, choices=range(1, 1001), metavar="1..1000")
+    parser.add_argument("--streams", type=int, default=600, choices=range(1, 2001), metavar="1..2000")
     parser.add_argument("--seconds", type=int, default=600, choices=range(30, 3601), metavar="30..3600")
+    parser.add_argument("--kind", default="mp3", choices=ENCODINGS)
     parser.add_argument("--model", default="bdasvm", help="A shipped model's name, or an absolute path.")
     options = parser.parse_args()
     files = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)[1]
-    psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (min(files, 8192), files))
+    psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (min(files, 16_384), files))
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        print(json.dumps(measure(options.streams, options.seconds, options.model, Path(folder), stack), indent=2))
+        print(json.dumps(measure(**vars(options), folder=Path(folder), stack=stack), indent=2))
 
 
 if __name__ == "__main__":

@@ -204,12 +204,18 @@ class _Resampler:
         return rest[:, :owed] if owed <= rest.shape[1] else np.pad(rest, ((0, 0), (0, owed - rest.shape[1])))
 
     def _unpack(self, frames: list[av.AudioFrame]) -> Floats:
-        parts = [f.to_ndarray() if f.format.is_planar else f.to_ndarray().reshape(-1, self._count).T for f in frames]
+        parts = [_planes(f) if f.format.is_planar else f.to_ndarray().reshape(-1, self._count).T for f in frames]
         samples = parts[0] if len(parts) == 1 else np.hstack(parts or [np.zeros((self._count, 0), np.float32)])
         self._made_samples += samples.shape[1]
         if not self._channels:
             return np.full((1, samples.shape[1]), np.nan, np.float32)  # Which becomes a gap.
         return _as_floats(samples if len(self._channels) == self._count else samples[self._channels])
+
+
+def _planes(frame: av.AudioFrame) -> Floats:
+    """`to_ndarray` for planar floats, in a third of its time."""
+    planes: tuple[Any, ...] = frame.planes
+    return np.array([np.frombuffer(plane, np.float32, frame.samples) for plane in planes])
 
 
 def _check(sample_rate: int, channels: int) -> None:

@@ -134,7 +134,7 @@ def _offsets(mixers: Sequence[Downmixer], means: Floats, products: Floats, hop_s
     limit = np.maximum(products.diagonal(axis1=2, axis2=3) - means * means, LEAST_OFFSET_POWER)
     offsets = np.array([mixer.offset for mixer in mixers])[:, None].repeat(means.shape[1], axis=1)
     while hop_samples == HOP_SAMPLES and (changed := np.square(means - offsets) > limit).any():
-        for row in np.flatnonzero(changed.any(axis=(1, 2))):
+        for row in np.flatnonzero(changed.any(axis=(1, 2))).tolist():
             at = row, changed[row].any(axis=1).argmax()
             offsets[row, at[1] :] = mixers[row].offset = np.where(changed[at], means[at], offsets[at])
     return offsets if offsets.any() else None
@@ -162,7 +162,7 @@ def _weigh(mixers: Sequence[Downmixer], hops: Floats, products: Floats) -> tuple
 
 def _running_mean(memories: list[_Doubles], values: Floats) -> tuple[_Doubles, _Doubles]:
     """Each `(mixer, hop, ...)` averaged with those before it over `MEMORY_HOPS`, and what to remember next."""
-    joined = np.concatenate((np.array(memories), values), axis=1)
+    joined: _Doubles = np.concatenate((np.array(memories), values), axis=1)
     totals = joined.cumsum(axis=1)
     return (totals[:, MEMORY_HOPS:] - totals[:, :-MEMORY_HOPS]) / MEMORY_HOPS, joined[:, -MEMORY_HOPS:]
 

@@ -32,6 +32,8 @@ class Terminal:
             for record in update.records if self._rows else ():
                 if row := _row(record):
                     self._print(row)
+            for text in update.notices:
+                self._print(f"streamseg: {text}")
             if notice := self._notice(update):
                 self._print(f"streamseg: {name}: {notice}")
             if self._live:
@@ -52,7 +54,7 @@ class Terminal:
             return "receiving audio"
         if update.detail and time.monotonic() >= self._noticed.get(update.reason, 0):
             self._noticed[update.reason], self._told_down = time.monotonic() + REPEAT_NOTICE_S, True
-            return f"{update.detail}; retrying"
+            return f"{update.detail}; retrying" if update.failed else update.detail
         return None
 
     def _line(self, update: Update) -> Text:

@@ -106,6 +106,8 @@ class Service:
                 self._store.save_state(timeline, watch.alarms.state())
 
     def _take(self, name: str, update: Update, now: float) -> None:
+        for notice in update.notices:
+            log.warning("%s", notice, extra={"event": "notice", "source": name})
         watch, timeline = self._watches[name]
         alarms, records = watch.take(update, now), update.records
         if alarms or records:

@@ -90,6 +90,13 @@ class Title:
 
 
 @dataclass(frozen=True, slots=True)
+class Notice:
+    """A sentence for people about audio that the timeline leaves out."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Paused:
     """This host has just gone on after standing still."""
 
@@ -111,4 +118,4 @@ class Ended:
     """A recording or standard input is over. Nothing follows."""
 
 
-InputEvent = Opened | Arrival | Dated | Title | Paused | Down | Ended
+InputEvent = Opened | Arrival | Dated | Title | Notice | Paused | Down | Ended

@@ -11,7 +11,7 @@ import numpy as np
 from streamseg.engine import Engine, Stream
 from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block
 from streamseg.live.clock import MAX_SPAN_S, Clock, Placed
-from streamseg.live.events import Ended, Reason, Title
+from streamseg.live.events import Ended, Notice, Reason, Title
 from streamseg.live.spec import SourceSpec
 from streamseg.live.stamps import Stamper
 from streamseg.live.workers import Member, Pool
@@ -23,6 +23,7 @@ from streamseg.timeline.writer import RunWriter
 
 STEP_S = 0.1
 """How long a loop may let `Monitor.step` wait, and still answer a signal at once."""
+MENTION_SKIPS_EVERY_S = 600.0
 MAX_RESUME_AHEAD_S = 5.0
 """An earlier run that ended further in the future than this ran on another clock, and is not continued."""
 
@@ -58,8 +59,8 @@ class Update:
     """The fault's first moment. None unless there is a `detail`."""
     failed: bool = False
     """Whether it is down because its input failed, and not because too much of its audio is missing."""
-    skipped_s: float = 0.0
-    """The audio that this step passed over because the server sent more than time has passed."""
+    notices: tuple[str, ...] = ()
+    """Sentences for people about audio that the timeline leaves out."""
 
 
 class Monitor:
@@ -142,12 +143,20 @@ class _Run:
         self._title: str | None = None
         self._writer: RunWriter | None = None
         self._ended = False
-        self._lag_s = 0.0
+        self._lag_s = self._mention_skip_at = 0.0
+        self._notices: tuple[str, ...] = ()
 
     def take(self, utc_offset_s: float) -> list[Placed]:
         events, self.member.events = self.member.events, []
-        self.over |= bool(events) and isinstance(events[-1], Ended)
-        return self.clock.advance(events, self.member.as_of, utc_offset_s)
+        for event in events:
+            if isinstance(event, Notice):
+                self._notices += (event.text,)
+            self.over |= isinstance(event, Ended)
+        placed, now = self.clock.advance(events, self.member.as_of, utc_offset_s), self.member.as_of
+        if (skipped_s := self.clock.skipped_s) >= 1 and now >= self._mention_skip_at:
+            self._notices += (f"{self._name} sent more audio than time has passed, and {skipped_s:.0f} s were skipped",)
+            self.clock.skipped_s, self._mention_skip_at = 0.0, now + MENTION_SKIPS_EVERY_S
+        return placed
 
     def accept(self, items: Iterable[Placed]) -> list[Block]:
         """Write the titles, and return the blocks with adjacent audio joined."""
@@ -181,7 +190,7 @@ class _Run:
         fault, up_since = clock.uptime.fault, clock.uptime.up_since
         if blocks:
             self._lag_s = 0.0 if up_since is None else time.monotonic() - clock.heard_at
-        skipped_s, clock.skipped_s = clock.skipped_s, 0.0
+        notices, self._notices = self._notices, ()
         position_s, stamper = clock.position / SAMPLE_RATE, self._writer and self._stamper
         return Update(
             records,
@@ -200,7 +209,7 @@ class _Run:
             up_since_utc=None if up_since is None else self._stamper.utc_at(up_since),
             down_since_utc=self._stamper.utc_at(fault.since) if fault else None,
             failed=clock.uptime.failure is not None,
-            skipped_s=skipped_s,
+            notices=notices,
         )
 
     def _begin(self) -> RunWriter:

@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 
 import streamseg
+from streamseg.timeline.labels import WITH_SPEECH
 from tests.servers import (
     encoded,
     http_server,
@@ -55,6 +56,15 @@ def test_standard_input_is_read_whole_however_fast_it_comes(encoding, options):
     check_run(found)
     assert (found[-1]["duration"], found[-1]["lost"]) == (pytest.approx(50, abs=0.02), 0)
     assert agreement(found, streamseg.segment(CLIP)) > 0.95
+
+
+def test_a_looping_file_that_is_cut_short_is_mentioned_once(tmp_path):
+    ffmpeg("-i", CLIP, "-t", 10, path := tmp_path / "cut.wav")
+    os.truncate(path, path.stat().st_size // 2)
+    with running(*STREAMSEG, "listen", path, "--loop", "--speed", 50, **PIPES) as process:
+        next(record for line in process.stdout for record in records(line) if record.get("end", 0) > 15)
+        process.terminate()
+        assert process.communicate(timeout=60)[1].count("cut short") == 1
 
 
 def test_raw_pcm_without_its_rate_is_refused():
@@ -150,18 +160,18 @@ def test_a_sound_card_that_appears_late_is_heard_by_channel_and_missed_when_it_g
         pytest.skip("PortAudio is not installed")
     for name, value in pulse_environment(tmp_path).items():
         monkeypatch.setenv(name, value)
-    ffmpeg("-i", AUDIO / "speech.opus", "-af", "pan=stereo|c0=c0", "-ar", 48000, sound := tmp_path / "left.wav")
+    left_only = ("-af", "pan=stereo|c0=c0", "-ar", 16000)
+    ffmpeg("-stream_loop", 4, "-i", AUDIO / "speech.opus", *left_only, sound := tmp_path / "left.wav")
     with watching() as sources:
         left, right = (sources.add(f"channel {each}", "mic:PULSE", channel=each, stall_s=4) for each in (1, 2))
         sources.until(lambda: left.details and right.details)
         assert left.reasons[0] == "no_device"
         with pulseaudio(tmp_path), running(need("paplay"), sound):
-            sources.hear(5)
+            sources.until(lambda: left.last.label in WITH_SPEECH and right.last.label == "silence")
             assert re.search(r"^mic:pulse +\d+ channels +\d+ Hz", run("devices").stdout, re.MULTILINE)
         sources.until(lambda: not left.last.up and not right.last.up)
         with pulseaudio(tmp_path):
             sources.hear(1)
             with running(*STREAMSEG, "listen", "mic:pulse", "-o", output := tmp_path / "mic.jsonl"):
                 sources.until(holds(output, '"label": "silence"'))
-    assert left.is_speech
     assert {span["label"] for span in of_type(right.records, "span")} == {"silence"}

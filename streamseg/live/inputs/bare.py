@@ -7,7 +7,7 @@ import av
 from streamseg.audio.decode import LIVE_MAX_LOSS_S
 from streamseg.audio.losses import ByteClock, Decoded, missing
 
-SNIFF_BYTES = 6_000
+SNIFF_BYTES = 8_000
 _POLL_BYTES = 4_096
 _CODECS = ("mp3", "aac", "mp2")
 _LEAST_FRAMES = 3
