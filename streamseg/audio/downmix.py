@@ -136,7 +136,7 @@ def _offsets(mixers: Sequence[Downmixer], means: Floats, products: Floats, hop_s
     while hop_samples == HOP_SAMPLES and (changed := np.square(means - offsets) > limit).any():
         for row in np.flatnonzero(changed.any(axis=(1, 2))).tolist():
             at = row, changed[row].any(axis=1).argmax()
-            offsets[row, at[1] :] = mixers[row].offset = np.where(changed[at], means[at], offsets[at])
+            offsets[row, at[1] :] = mixers[int(row)].offset = np.where(changed[at], means[at], offsets[at])
     return offsets if offsets.any() else None
 
 
