@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 import streamseg
+from streamseg.backends.bdasvm import ARBITER, DECISIONS, SVMS_PER_DECISION, Bdasvm
 from streamseg.evaluation import folders
 from streamseg.evaluation.tally import evaluate
 from streamseg.grid import SAMPLE_RATE
 from streamseg.timeline.labels import CLASSES, LABELS
-from streamseg.training.bdasvm import plain_tree
+from streamseg.training.bdasvm import calibrate
 from streamseg.training.calibration import calibrate_decoding
 from streamseg.training.from_stems import record_programmes
 from streamseg.training.mixer.effects import gain
@@ -44,6 +45,14 @@ def recall_by_level(library, model):
                 mix = (voice + bed * gain(-level)) * gain(-26)
                 found[level] += cells(streamseg.segment(mix, sample_rate=SAMPLE_RATE, model=model))
         print(label, *(f"{100 * labels.count(label) / len(labels):.0f}" for labels in found.values()), sep=" | ")
+
+
+def plain_tree(backend, calibration):
+    """The paper's baseline, BDSVM: only the SVM that saw the whole training set takes each decision."""
+    arrays = backend.arrays()
+    arbiters = np.repeat(np.arange(DECISIONS) * SVMS_PER_DECISION + ARBITER, SVMS_PER_DECISION)
+    arrays |= {name: arrays[name][..., arbiters] for name in ("weights", "biases", "gammas")}
+    return calibrate(Bdasvm(**arrays), calibration)
 
 
 def against_the_plain_tree(library, models, programmes):

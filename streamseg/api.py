@@ -12,7 +12,7 @@ from streamseg.audio.convert import Converter, convert_array
 from streamseg.audio.file import FILE_BLOCK_S, read_file
 from streamseg.engine import Engine
 from streamseg.errors import InputError, UsageError
-from streamseg.features.recording import vector_blocks
+from streamseg.features.recording import vector_blocks, whole_vectors
 from streamseg.features.stage import FeatureSet
 from streamseg.grid import SAMPLE_RATE, Audio, Block, Bools, Floats
 from streamseg.model import Model, load_model
@@ -130,8 +130,7 @@ def classify(
 
 def read_vectors(path: Path, features: FeatureSet, silence_dbfs: float = SILENCE_DBFS) -> tuple[Floats, Bools]:
     """Each hop's vector, `(hops, width)`, and whether the hop is audible."""
-    vectors, audible = zip(*vector_blocks(_audio_blocks(path), features, silence_dbfs), strict=True)
-    return np.concatenate(vectors), np.concatenate(audible)
+    return whole_vectors(_audio_blocks(path), features, silence_dbfs)
 
 
 def _longest_label(path: Path, options: Options[Model]) -> tuple[str, float]:

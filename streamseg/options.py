@@ -1,6 +1,7 @@
 """The choices that decide a timeline's labels, and their defaults. This loads no heavy library, for `--help`."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Generic, TypeVar
 
 DEFAULT_MODEL = "bdasvm"
@@ -8,6 +9,19 @@ SILENCE_DBFS = -60.0
 
 _Model = TypeVar("_Model")
 _Other = TypeVar("_Other")
+
+
+class BackendName(StrEnum):
+    BDASVM = "bdasvm"
+    APE = "ape"
+
+
+class FeaturesName(StrEnum):
+    LEARNED = "learned"
+    CLASSIC = "classic"
+    TEXTURE = "texture"
+    MFCC = "mfcc"
+    CSF = "csf"
 
 
 @dataclass(frozen=True)

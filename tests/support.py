@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from streamseg.audio.file import read_samples
+from streamseg.features.stage import new_state
+from streamseg.grid import HOP_SAMPLES
 
 ROOT = Path(__file__).parents[1]
 AUDIO = ROOT / "tests" / "audio"
@@ -25,6 +27,16 @@ def stem(name):
     samples = read_samples(CLIP if name == "clip" else AUDIO / f"{name}.opus")
     samples.flags.writeable = False
     return samples
+
+
+def extract(features, samples, *, block_hops=256):
+    """The vectors of a batch of whole clips `(clips, samples)`, pushed in blocks. Row `h` describes hop `h`."""
+    hops = -(-samples.shape[1] // HOP_SAMPLES) + features.lookahead_hops
+    padded = np.pad(samples, ((0, 0), (0, hops * HOP_SAMPLES - samples.shape[1])))
+    state = new_state(features.state_shapes, len(samples))
+    step = block_hops * HOP_SAMPLES
+    blocks = [features(padded[:, at : at + step], state) for at in range(0, padded.shape[1], step)]
+    return np.concatenate(blocks, axis=1)[:, features.lookahead_hops :]
 
 
 def need(program):

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from streamseg import api
-from streamseg.features.stage import extract
 from streamseg.features.texture import TextureFeatures
 from streamseg.grid import Audio, Missing, hop_power
-from tests.support import CLIP, stem
+from tests.support import CLIP, extract, stem
 
 
 @pytest.mark.parametrize("length", [100, 1600, 409_600, 500_001])

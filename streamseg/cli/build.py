@@ -12,7 +12,7 @@ def build(
     work: Annotated[Path, typer.Option(metavar="FOLDER", help="Keeps each stage, so that a run resumes.")] = Path(
         "build"
     ),
-    debian: Annotated[bool, typer.Option(help="Add audio from Debian 12 packages (a 6 GB download).")] = True,
+    public: Annotated[bool, typer.Option(help="Download audio from Debian 12 and GitHub too (8 GB).")] = True,
     hours: Annotated[int, typer.Option(min=1, max=2000, help="How much audio to mix for the encoder.")] = 250,
     steps: Annotated[int, typer.Option(min=20, help="How long to train the encoder.")] = 23_000,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
@@ -23,4 +23,4 @@ def build(
         from streamseg.training.stems import MANIFEST
 
     manifests = [path / MANIFEST if path.is_dir() else path for path in stems]
-    build_models(manifests, work, output, debian=debian, hours=hours, steps=steps, seed=seed)
+    build_models(manifests, work, output, public=public, hours=hours, steps=steps, seed=seed)

@@ -1,5 +1,4 @@
 import os
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,21 +6,8 @@ import typer
 
 from streamseg.cli.options import SilenceOption, complain
 from streamseg.errors import UsageError, needs_extra
-from streamseg.options import SILENCE_DBFS
+from streamseg.options import SILENCE_DBFS, BackendName, FeaturesName
 from streamseg.text import printable
-
-
-class BackendName(StrEnum):
-    BDASVM = "bdasvm"
-    APE = "ape"
-
-
-class FeaturesName(StrEnum):
-    LEARNED = "learned"
-    CLASSIC = "classic"
-    TEXTURE = "texture"
-    MFCC = "mfcc"
-    CSF = "csf"
 
 
 def train(
@@ -47,13 +33,15 @@ def train(
 
     _check_output(output)
     with needs_extra("train"):
-        from streamseg.training.job import Job
+        from streamseg.training.trainer import Trainer
 
-        job = Job(output.stem, backend and backend.value, features and features.value, seed, silence_dbfs, complain)
-        model, report = job.run(data, hours)
+        trainer = Trainer(
+            output.stem, backend and backend.value, features and features.value, seed, silence_dbfs, complain
+        )
+        model, report = trainer.run(data, hours)
     save_model(model, output)
     print(f"{report}Wrote {printable(str(output))}")
-    raise typer.Exit(bool(job.failed))
+    raise typer.Exit(bool(trainer.failed))
 
 
 def _check_output(output: Path) -> None:

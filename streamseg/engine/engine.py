@@ -39,6 +39,11 @@ class Stream:
 
 
 class Engine:
+    """Turns blocks of audio into spans, for one model and any number of streams.
+
+    It owns every stream's state, as one row of its arrays, so that streams can share one call of the pipeline.
+    """
+
     def __init__(self, model: Model, *, silence_dbfs: float = SILENCE_DBFS) -> None:
         # Once glibc has seen a large block freed, it keeps smaller ones for reuse. Otherwise each batch is built in
         # fresh pages from the kernel, which costs a fifth of all the time.

@@ -25,8 +25,8 @@ Scores = dict[str, Any]
 class Tally:
     """Sums over any number of recordings. Time without a true label does not count; a gap is always wrong."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        self.labels = (*classes, SILENCE)
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = tuple(labels)
         self._confusion = np.zeros((len(self.labels), len(self.labels) + 1), np.intp)
         self._calibration = np.zeros((3, len(CONFIDENCE_EDGES) - 1))
         self._boundary_errors_s: list[float] = []
@@ -106,7 +106,7 @@ def evaluate(
     model: Model, recordings: Sequence[Labelled], silence_dbfs: float = SILENCE_DBFS, masks: Sequence[Bools] = ()
 ) -> Scores:
     """Label each recording as `segment` does, and score all of it, or only the hops of its mask."""
-    tally, options = Tally(model.classes), Options(model, silence_dbfs=silence_dbfs)
+    tally, options = Tally(model.labels), Options(model, silence_dbfs=silence_dbfs)
     for recording, mask in zip_longest(recordings, masks):
         if mask is None or mask.any():
             found, confidence = tally.to_hops(label_blocks(read_file(recording.audio), options))

@@ -7,8 +7,17 @@ import numpy as np
 
 from streamseg.features.stage import FeatureSet, new_state, with_history
 from streamseg.grid import HOP_SAMPLES, Audio, Block, Bools, Floats, hop_power, to_power
+from streamseg.options import SILENCE_DBFS
 
 _BLOCK_SAMPLES = 256 * HOP_SAMPLES
+
+
+def whole_vectors(
+    blocks: Iterable[Block], features: FeatureSet, silence_dbfs: float = SILENCE_DBFS
+) -> tuple[Floats, Bools]:
+    """Each hop's vector, `(hops, width)`, and whether the hop is audible."""
+    vectors, audible = zip(*vector_blocks(blocks, features, silence_dbfs), strict=True)
+    return np.concatenate(vectors), np.concatenate(audible)
 
 
 def vector_blocks(blocks: Iterable[Block], features: FeatureSet, silence_dbfs: float) -> Iterator[tuple[Floats, Bools]]:

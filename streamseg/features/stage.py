@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from streamseg.grid import HOP_SAMPLES, Floats
+from streamseg.grid import Floats
 
 State = dict[str, Floats]
 Shapes = Mapping[str, tuple[int, ...]]
@@ -43,13 +43,3 @@ def with_history(new: Floats, state: State, name: str) -> Floats:
     joined = np.concatenate((state[name], new), axis=1)
     state[name] = joined[:, new.shape[1] :]
     return joined
-
-
-def extract(features: FeatureSet, samples: Floats, *, block_hops: int = 256) -> Floats:
-    """The vectors of whole clips `(clips, samples)`, with the look-ahead undone so that row `h` describes hop `h`."""
-    hops = -(-samples.shape[1] // HOP_SAMPLES) + features.lookahead_hops
-    padded = np.pad(samples, ((0, 0), (0, hops * HOP_SAMPLES - samples.shape[1])))
-    state = new_state(features.state_shapes, len(samples))
-    step = block_hops * HOP_SAMPLES
-    blocks = [features(padded[:, at : at + step], state) for at in range(0, padded.shape[1], step)]
-    return np.concatenate(blocks, axis=1)[:, features.lookahead_hops :]

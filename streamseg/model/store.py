@@ -17,13 +17,14 @@ from streamseg.errors import ModelError
 from streamseg.features.classic import ClassicFeatures
 from streamseg.features.learned import LearnedFeatures
 from streamseg.features.mfcc import MfccFeatures
-from streamseg.features.stage import Arrays, FeatureSet, extract
+from streamseg.features.recording import whole_vectors
+from streamseg.features.stage import Arrays, FeatureSet
 from streamseg.features.superframes import SuperFrames
 from streamseg.features.texture import TextureFeatures
 from streamseg.files import replacing
-from streamseg.grid import HOP_SAMPLES
+from streamseg.grid import HOP_SAMPLES, Audio
 from streamseg.model.model import Model
-from streamseg.options import DEFAULT_MODEL
+from streamseg.options import DEFAULT_MODEL, BackendName, FeaturesName
 
 FORMAT = 1
 MAX_MODEL_BYTES = 1 << 30
@@ -35,13 +36,13 @@ _PACKAGE = Path(__file__).parents[1]
 SHIPPED_FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 
 FEATURE_SETS: dict[str, Callable[..., FeatureSet]] = {
-    "classic": ClassicFeatures,
-    "learned": LearnedFeatures,
-    "mfcc": MfccFeatures,
-    "csf": SuperFrames,
-    "texture": TextureFeatures,
+    FeaturesName.CLASSIC: ClassicFeatures,
+    FeaturesName.LEARNED: LearnedFeatures,
+    FeaturesName.MFCC: MfccFeatures,
+    FeaturesName.CSF: SuperFrames,
+    FeaturesName.TEXTURE: TextureFeatures,
 }
-_BACKENDS: dict[str, Callable[..., Backend]] = {"bdasvm": Bdasvm, "ape": Ape}
+_BACKENDS: dict[str, Callable[..., Backend]] = {BackendName.BDASVM: Bdasvm, BackendName.APE: Ape}
 
 
 def load_model(name: str | PathLike[str] = DEFAULT_MODEL) -> Model:
@@ -124,7 +125,7 @@ def _try_out(model: Model) -> None:
         raise ValueError("a name in it is not text")
     if not (0 <= model.switch_penalty < np.inf and 0 <= np.interp(0.5, *model.confidence_curve) <= 1):
         raise ValueError("its switch penalty or confidence curve is out of range")
-    vectors = extract(model.features, np.zeros((1, HOP_SAMPLES), np.float32))[0]
+    vectors = whole_vectors([Audio.from_mono(np.zeros(HOP_SAMPLES, np.float32))], model.features)[0]
     probabilities = model.backend.probabilities(model.backend.encode(vectors))
     if probabilities.shape != (1, len(model.classes)) or not np.isfinite(probabilities).all():
         raise ValueError("its back end does not give one probability for each class")

@@ -20,20 +20,20 @@ MAX_TABLE_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class ApeSizes:
     atoms: Atoms
     rows_per_class: int
     max_depth: int
     min_leaf_rows: int
 
 
-FOR_BROADCAST = Settings(Atoms(16, 8, 0.02), rows_per_class=12_000, max_depth=12, min_leaf_rows=25)
-FOR_CLIPS = Settings(Atoms(), rows_per_class=2500, max_depth=48, min_leaf_rows=1)
+FOR_BROADCAST = ApeSizes(Atoms(16, 8, 0.02), rows_per_class=12_000, max_depth=12, min_leaf_rows=25)
+FOR_CLIPS = ApeSizes(Atoms(), rows_per_class=2500, max_depth=48, min_leaf_rows=1)
 
 
 def fit_ape(
     recordings: Sequence[Recording],
-    settings: Settings,
+    sizes: ApeSizes,
     *,
     frames: int = 1,
     seed: int = 0,
@@ -41,21 +41,21 @@ def fit_ape(
 ) -> Ape:
     """Each vector holds `frames` frames end to end. Every class from 0 to the highest must occur."""
     class_count = 1 + max(int(one.classes.max()) for one in recordings)
-    atom_count = class_count * (settings.atoms.archetypes + settings.atoms.prototypes)
-    rows_per_class = min(settings.rows_per_class, MAX_TABLE_CELLS // (class_count * atom_count))
+    atom_count = class_count * (sizes.atoms.archetypes + sizes.atoms.prototypes)
+    rows_per_class = min(sizes.rows_per_class, MAX_TABLE_CELLS // (class_count * atom_count))
     excerpts = pick_excerpts(recordings, EXCERPT_HOPS, rows_per_class * ROW_STEP_HOPS, np.random.default_rng(seed))
     heard = [(one.classes != UNLABELLED) for one in excerpts]
     vectors = np.concatenate([one.vectors[hops] for one, hops in zip(excerpts, heard, strict=True)])
     classes = np.concatenate([one.classes[hops] for one, hops in zip(excerpts, heard, strict=True)])
     dictionary = learn_dictionary(
-        vectors.reshape(frames * len(vectors), -1), classes.repeat(frames), settings.atoms, seed=seed, on_class=on_class
+        vectors.reshape(frames * len(vectors), -1), classes.repeat(frames), sizes.atoms, seed=seed, on_class=on_class
     )
     parts = [_averaged_codes(excerpts[at : at + 20], dictionary) for at in range(0, len(excerpts), 20)]
     forest = fit_forest(
         np.concatenate([part.vectors for part in parts]),
         np.concatenate([part.classes for part in parts]),
-        max_depth=settings.max_depth,
-        min_leaf_rows=settings.min_leaf_rows,
+        max_depth=sizes.max_depth,
+        min_leaf_rows=sizes.min_leaf_rows,
         seed=seed,
     )
     return Ape(**dictionary.arrays(), **forest.arrays())

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from streamseg.backends.bdasvm import (
-    ARBITER,
     DECISION_TABLE,
     DECISIONS,
     ROUTER,
@@ -51,14 +50,6 @@ def fit_bdasvm(
     bank = shrink_pool(share_pool(svms), scaled.sample(2 * sizes.rows_per_class, rng).vectors, sizes.pool, seed)
     platt = np.zeros((DECISIONS, SVMS_PER_DECISION, 2), np.float32)
     return calibrate(Bdasvm(low, extent, bank.pool, bank.weights, bank.biases, bank.gammas, platt), calibration)
-
-
-def plain_tree(backend: Bdasvm, calibration: Rows) -> Bdasvm:
-    """The paper's baseline, BDSVM: only the SVM that saw the whole training set takes each decision."""
-    arrays = backend.arrays()
-    arbiters = np.repeat(np.arange(DECISIONS) * SVMS_PER_DECISION + ARBITER, SVMS_PER_DECISION)
-    arrays |= {name: arrays[name][..., arbiters] for name in ("weights", "biases", "gammas")}
-    return calibrate(Bdasvm(**arrays), calibration)
 
 
 def calibrate(backend: Bdasvm, rows: Rows) -> Bdasvm:

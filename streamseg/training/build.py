@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from joblib import Memory
 
 from streamseg.errors import UsageError
 from streamseg.features.classic import ClassicFeatures
@@ -14,32 +15,35 @@ from streamseg.training.encoder.export import export
 from streamseg.training.encoder.fit import Recipe, fit_encoder, load_shards
 from streamseg.training.encoder.network import Shape
 from streamseg.training.encoder.shards import mix_shards
-from streamseg.training.from_stems import fit_model, mix_recordings
+from streamseg.training.from_stems import fit_model, load_libraries, mix_recordings
+from streamseg.training.mixer.library import Library
 from streamseg.training.rehearsal import REHEARSAL_PATH, save_rehearsal
-from streamseg.training.stems import Stem, read_stems
-from streamseg.training.supply.debian import gather_debian_stems
+from streamseg.training.stems import read_stems
+from streamseg.training.supply.public import gather_public_stems
 from streamseg.training.supply.songs import make_song_stems
 
-BACKEND_HOURS = 15
+BACKEND_HOURS = 10
 
 
 def build_models(
-    manifests: Sequence[Path], work: Path, output: Path, *, debian: bool, hours: int, steps: int, seed: int
+    manifests: Sequence[Path], work: Path, output: Path, *, public: bool, hours: int, steps: int, seed: int
 ) -> None:
     read_stems(manifests)  # A bad manifest should fail before the downloads.
-    _claim(work, {"stems": [str(path.resolve()) for path in manifests], "debian": debian, "seed": seed})
-    if debian:
-        manifests = [*manifests, gather_debian_stems(work / "debian")]
+    _claim(work, {"stems": [str(path.resolve()) for path in manifests], "public": public, "seed": seed})
+    if public:
+        manifests = [*manifests, gather_public_stems(work / "public", seed)]
     stems = read_stems([*manifests, make_song_stems(read_stems(manifests), work / "songs", seed)])
-    data = load_shards(mix_shards(stems, work / "shards", hours, seed), "cuda" if torch.cuda.is_available() else "cpu")
+    libraries = Memory(work, mmap_mode="r", verbose=0).cache(load_libraries)(stems)
+    shards = mix_shards(libraries[0], work / "shards", hours, seed)
+    data = load_shards(shards, "cuda" if torch.cuda.is_available() else "cpu")
     encoder = fit_encoder(data, Shape(), Recipe(steps=steps, seed=seed), work / f"encoder-{hours}h-{steps}.pt")
     del data
-    fit_shipped(stems, export(encoder), output, min(hours, BACKEND_HOURS), seed)
+    fit_shipped(libraries, export(encoder), output, min(hours, BACKEND_HOURS), seed)
 
 
-def fit_shipped(stems: Sequence[Stem], learned: FeatureSet, output: Path, hours: float, seed: int) -> None:
+def fit_shipped(libraries: Sequence[Library], learned: FeatureSet, output: Path, hours: float, seed: int) -> None:
     classic = ClassicFeatures()
-    for_learned, for_classic = mix_recordings(stems, (learned, classic), hours, seed)
+    for_learned, for_classic = mix_recordings(libraries, (learned, classic), hours, seed)
     models = [
         fit_model("bdasvm", learned, "bdasvm", for_learned, seed),
         fit_model("bdasvm-classic", classic, "bdasvm", for_classic, seed),

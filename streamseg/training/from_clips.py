@@ -15,10 +15,10 @@ from streamseg.features.stage import FeatureSet
 from streamseg.grid import HOPS_PER_S
 from streamseg.model import Model
 from streamseg.options import SILENCE_DBFS
+from streamseg.progress import progress
 from streamseg.timeline.labels import SILENCE, UNLABELLED
 from streamseg.training.ape import EXCERPT_HOPS, FOR_CLIPS, ROW_STEP_HOPS, fit_ape
 from streamseg.training.excerpts import HELD_OUT_SHARE, cut, excerpt, pick_excerpts, split_groups
-from streamseg.training.progress import steps
 from streamseg.training.rows import Recording
 
 MAX_CLASSES = 200
@@ -48,7 +48,7 @@ def train_from_clips(
     rng = np.random.default_rng(seed)
     chosen = {folder: _at_most(files, folder, rng, warn) for folder, files in folders.items()}
     recordings: list[Recording] = []
-    with steps("Reading", sum(map(len, chosen.values()))) as advance:
+    with progress("Reading", sum(map(len, chosen.values()))) as advance:
         for index, (folder, files) in enumerate(chosen.items()):
             clips = []
             for path in files:
@@ -66,11 +66,11 @@ def train_from_clips(
                 recordings.append(replace(clip, group=len(recordings)))
 
     held_out, rest = split_groups(recordings, HELD_OUT_SHARE, rng)
-    with steps("Training on three quarters", len(folders) + 1) as advance:
+    with progress("Training on three quarters", len(folders) + 1) as advance:
         trial = fit_clips(rest, features, seed=seed, on_class=advance)
     truth = np.array([one.classes.max() for one in held_out])
     right = truth[predict(trial, held_out) == truth]
-    with steps("Training on everything", len(folders) + 1) as advance:
+    with progress("Training on everything", len(folders) + 1) as advance:
         backend = fit_clips(recordings, features, seed=seed, on_class=advance)
     scores = [HeldOut(int((truth == c).sum()), int((right == c).sum())) for c in range(len(folders))]
     return Model(name, tuple(folder.name for folder in folders), features, backend), scores

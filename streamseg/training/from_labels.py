@@ -12,10 +12,10 @@ from streamseg.evaluation.tally import Scores, evaluate
 from streamseg.grid import HOPS_PER_S
 from streamseg.model import Model
 from streamseg.options import SILENCE_DBFS
+from streamseg.progress import progress
 from streamseg.timeline.labels import CLASSES, LABELS, UNLABELLED
 from streamseg.training.excerpts import HELD_OUT_SHARE, excerpt, split_groups
 from streamseg.training.fit import fit_backend
-from streamseg.training.progress import steps
 from streamseg.training.rehearsal import load_rehearsal
 from streamseg.training.rows import Recording
 
@@ -36,7 +36,7 @@ def train_from_labels(
     """The model of all the audio, and how `base` and a model that did not see a quarter of it do on that quarter."""
     rehearsal = load_rehearsal(base.features)
     recordings = []
-    with steps("Reading", len(labelled)) as advance:
+    with progress("Reading", len(labelled)) as advance:
         for one in labelled:
             vectors, audible = read_vectors(one.audio, base.features, silence_dbfs)
             truth = one.truth(LABELS, len(vectors))
@@ -57,13 +57,13 @@ def train_from_labels(
     parts = [part for part in parts if (part.classes != UNLABELLED).any()]
     held_out, rest = split_groups(parts, HELD_OUT_SHARE, np.random.default_rng(seed))
 
-    with steps("Training on three quarters", len(CLASSES) + 1) as advance:
+    with progress("Training on three quarters", len(CLASSES) + 1) as advance:
         trial = adapt(base, rest, rehearsal, seed=seed, on_step=advance)
         masks = [np.isin(hops, [part.group for part in held_out]) for hops in groups]
         scores = {
             title: evaluate(model, labelled, silence_dbfs, masks) for title, model in (("old", base), ("new", trial))
         }
-    with steps("Training on everything", len(CLASSES) + 1) as advance:
+    with progress("Training on everything", len(CLASSES) + 1) as advance:
         return replace(adapt(base, parts, rehearsal, seed=seed, on_step=advance), name=name), scores
 
 

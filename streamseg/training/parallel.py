@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
-from rich.console import Console
-from rich.progress import track
+
+from streamseg.progress import progress
 
 Result = TypeVar("Result")
 
@@ -14,4 +14,7 @@ def run_jobs(title: str, work: Callable[..., Result], jobs: Sequence[tuple[Any, 
     """Yield `work(*job)` for each job, in order. Workers share large arrays through memory maps."""
     if jobs:
         results = Parallel(n_jobs=-1, return_as="generator")(delayed(work)(*job) for job in jobs)
-        yield from track(results, title, total=len(jobs), console=Console(stderr=True))
+        with progress(title, len(jobs)) as advance:
+            for result in results:
+                advance()
+                yield result

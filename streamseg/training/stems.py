@@ -10,7 +10,7 @@ from streamseg.files import replacing
 from streamseg.formats.tables import find_top, read_lines, read_rows
 
 MANIFEST = "manifest.csv"
-KINDS = ("speech", "music", "singing", "rap", "noise", "rir")
+KINDS = ("speech", "words", "music", "instrument", "singing", "rap", "noise", "rir")
 NEEDED_KINDS = ("speech", "music", "noise")
 HOLD_OUT_EVERY = 10
 

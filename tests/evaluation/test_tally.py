@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, f1_score, recall_score
 
 from streamseg.evaluation.tally import Tally
-from streamseg.timeline.labels import CLASSES, LABELS
+from streamseg.timeline.labels import LABELS
 from streamseg.timeline.stretches import Gap, Span
 
 
@@ -13,7 +13,7 @@ def hops(letters):
 
 
 def score(*pairs):
-    tally = Tally(CLASSES)
+    tally = Tally(LABELS)
     for truth, found in pairs:
         tally.add(hops(truth), hops(found), np.ones(len(found), np.float32))
     return tally.scores()
@@ -23,7 +23,7 @@ def test_recall_confusion_and_f1_match_scikit_learn():
     rng = np.random.default_rng(0)
     truth = rng.integers(0, 6, 2000)
     found = np.where(rng.random(2000) < 0.6, truth, rng.integers(0, 7, 2000))
-    tally = Tally(CLASSES)
+    tally = Tally(LABELS)
     for part in (slice(700), slice(700, None)):
         tally.add(truth[part], found[part], np.ones(2000, np.float32)[part])
     scores = tally.scores()
@@ -55,7 +55,7 @@ def test_unlabelled_time_does_not_count_and_a_gap_is_wrong():
 
 
 def test_calibration_compares_confidence_with_the_share_that_is_right():
-    tally = Tally(CLASSES)
+    tally = Tally(LABELS)
     spans = [Span(0, 6400, "speech", 0.9, 0), Span(6400, 9600, "music", 0.55, 0), Gap(9600, 11_200, "decode_error")]
     tally.add(hops("sssmmmmss"), *tally.to_hops([*spans, Span(11_200, 14_500, "silence", 1, -90)]))
     assert tally.scores()["calibration"] == [

@@ -4,8 +4,8 @@ from scipy import fft, signal
 
 from streamseg.features.classic import MEL_BANDS, MFCCS, NAMES, VARIANCE_FLOOR, ClassicFeatures, frame_measures
 from streamseg.features.frames import mel_filters, power_spectra
-from streamseg.features.stage import extract, new_state
-from tests.support import stem
+from streamseg.features.stage import new_state
+from tests.support import extract, stem
 
 SECONDS = np.arange(32_000) / 16_000
 PERIODICITY, FLUX, CENTROID, SPREAD, ROLL_OFF = range(MFCCS, MFCCS + 5)

@@ -7,10 +7,9 @@ from scipy.signal import get_window, savgol_filter
 from scipy.spatial.distance import pdist
 
 from streamseg.features import mfcc
-from streamseg.features.stage import extract
 from streamseg.features.superframes import SuperFrames
 from streamseg.features.texture import TextureFeatures
-from tests.support import stem
+from tests.support import extract, stem
 
 FRONT_ENDS = [mfcc.MfccFeatures(), SuperFrames(), TextureFeatures()]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from streamseg.errors import ModelError
-from streamseg.features.stage import extract
 from streamseg.model import load_model, save_model, store
+from tests.support import extract
 
 STORED = Path(__file__).parent / "format1"
 NAMES = ["bdasvm-classic", "bdasvm-learned", "ape-texture", "ape-mfcc", "ape-csf"]

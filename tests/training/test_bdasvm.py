@@ -110,12 +110,11 @@ def test_each_svm_of_a_module_gets_the_rows_that_the_paper_gives_it(monkeypatch)
 
 
 @pytest.mark.parametrize(("spread", "accuracy"), [(0.35, 0.87), (0.02, 0.995)])
-def test_both_trees_learn_and_are_calibrated(spread, accuracy):
+def test_the_tree_learns_and_is_calibrated(spread, accuracy):
     """With little spread the routers make no mistake, so the confirming SVMs each see one class."""
     calibration, test = blobs(1, spread=spread), blobs(2, 3000, spread)
     backend = bdasvm.fit_bdasvm(blobs(0, spread=spread), calibration, sizes=SMALL)
-    for tree in (backend, bdasvm.plain_tree(backend, calibration)):
-        probabilities = tree.probabilities(test.vectors)
-        right = (probabilities.argmax(axis=1) == test.classes).mean()
-        assert right > accuracy
-        assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.05)
+    probabilities = backend.probabilities(test.vectors)
+    right = (probabilities.argmax(axis=1) == test.classes).mean()
+    assert right > accuracy
+    assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.05)

@@ -1,20 +1,24 @@
 """The parts that need the `encoder` extra."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import streamseg
-from tests.support import CLIP, run, stem
+from streamseg.audio.file import read_samples
+from tests.support import CLIP, extract, need, run, stem
 
 torch = pytest.importorskip("torch", reason='the encoder extra is not installed: pip install ".[encoder]"')
 
 from streamseg.features.frames import FRAME_STATE  # noqa: E402
 from streamseg.features.learned import log_mel  # noqa: E402
-from streamseg.features.stage import extract, new_state  # noqa: E402
+from streamseg.features.stage import new_state  # noqa: E402
 from streamseg.training.encoder import fit  # noqa: E402
 from streamseg.training.encoder.export import export  # noqa: E402
 from streamseg.training.encoder.network import Encoder, Shape  # noqa: E402
-from streamseg.training.supply import debian, voice  # noqa: E402
+from streamseg.training.supply import instruments, picks, repositories, voice  # noqa: E402
 
 SMALL = Shape(width=16, causal=(3,))
 
@@ -31,16 +35,19 @@ def test_the_exported_graph_in_small_blocks_equals_pytorch_on_the_whole_clip():
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 4)
     torch.manual_seed(0)
-    data = [torch.randint(high, (4, *shape)).byte() for high, shape in ((200, (800, 96)), (5, (200,)), (2, (200, 4)))]
+    data = [torch.randint(high, (4, *shape)).byte() for high, shape in ((200, (800, 96)), (2, (200, 8)))]
     recipe = fit.Recipe(steps=12, batch=2)
     unbroken = fit.fit_encoder(data, SMALL, recipe, tmp_path / "unbroken.pt")
 
-    def interrupted(steps, *_, **__):
-        yield from steps[:6]
-        raise KeyboardInterrupt
+    def interrupted(*arguments, calls=[]):  # noqa: B006
+        calls.append(arguments)
+        if len(calls) > 6:
+            raise KeyboardInterrupt
+        return losses(*arguments)
 
+    losses = fit._losses
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(fit, "track", interrupted)
+        patch.setattr(fit, "_losses", interrupted)
         fit.fit_encoder(data, SMALL, recipe, tmp_path / "broken.pt")
     assert torch.load(tmp_path / "broken.pt")["steps"] == 4
     resumed = fit.fit_encoder(data, SMALL, recipe, tmp_path / "broken.pt")
@@ -59,16 +66,57 @@ def test_singing_holds_its_pitch_where_speech_glides():
     assert np.isfinite(voice.synthesise(sung, np.random.default_rng(0))).all()
 
 
-def test_debian_stems_are_cut_from_the_wanted_files_only(tmp_path, monkeypatch):
-    tree = tmp_path / "packages" / "game" / "music"
-    tree.mkdir(parents=True)
+def test_the_encoder_is_blind_to_gain():
+    torch.manual_seed(0)
+    clip = stem("music")[None, : 8 * 16_000] + np.random.default_rng(0).normal(0, 0.01, 8 * 16_000).astype("f4")
+    features = export(Encoder(Shape()))
+    np.testing.assert_allclose(extract(features, clip * 10)[:, :60], extract(features, clip)[:, :60], atol=0.01)
+
+
+def test_stems_are_cut_from_the_wanted_files_only(tmp_path):
+    (tree := tmp_path / "game" / "music").mkdir(parents=True)
     for name in ("theme.opus", "silence.opus", "Orbital Elevator.opus"):
         (tree / name).write_bytes(CLIP.read_bytes())
     (tree / "broken.ogg").write_text("not audio")
-    monkeypatch.setattr(debian, "PICKS", [debian.Pick("game", "music", "/music/", "silence", seconds=20)])
-    (row,) = debian.gather_debian_stems(tmp_path).read_text().splitlines()[1:]
-    assert row.startswith("music/game/theme-")
-    assert streamseg.segment(tmp_path / row.split(",")[0])[-1].end == pytest.approx(20, abs=0.05)
+    pick = picks.Pick("game", "music", "/music/", "silence", seconds=20)
+    (cut,) = picks.cut_picks([pick], tmp_path.joinpath, tmp_path)
+    assert cut.path.name.startswith("theme-")
+    assert streamseg.segment(cut.path)[-1].end == pytest.approx(20, abs=0.05)
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_a_repository_is_fetched_at_its_commit_or_the_user_is_told_where_it_is(reachable, tmp_path, monkeypatch):
+    (origin := tmp_path / "owner" / "sounds").mkdir(parents=True)
+    git = [need("git"), "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    subprocess.run([*git, "init"], check=True)
+    for take in ("first", "second"):
+        (origin / "take").write_text(take)
+        subprocess.run([*git, "add", "take"], check=True)
+        subprocess.run([*git, "commit", "-m", take], check=True)
+    commit = subprocess.check_output([*git, "rev-parse", "HEAD~"], text=True).strip()
+    monkeypatch.setitem(repositories.COMMITS, "owner/sounds", commit)
+    local = f"url.file://{tmp_path}/{'' if reachable else 'nowhere/'}.insteadOf"
+    for name, value in {"COUNT": "1", "KEY_0": local, "VALUE_0": "https://github.com/"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    if reachable:
+        assert (repositories.check_out("owner/sounds", tmp_path) / "take").read_text() == "first"
+    else:
+        with pytest.raises(
+            streamseg.StreamsegError, match=f"github.com/owner/sounds; put its files at commit {commit}"
+        ):
+            repositories.check_out("owner/sounds", tmp_path)
+
+
+def test_generated_tunes_and_drumming_sound_from_end_to_end(tmp_path, monkeypatch):
+    need("fluidsynth")
+    if not (font := Path("/usr/share/sounds/sf2/TimGM6mb.sf2")).exists():
+        pytest.skip("timgm6mb-soundfont is not installed")
+    monkeypatch.setattr(instruments, "PROGRAMS", (0, 73))
+    monkeypatch.setattr(instruments, "DRUMMERS", 1)
+    stems = instruments.make_instrument_stems([font], tmp_path, 0)
+    assert [one.group for one in stems] == ["midi-0", "midi-18", "drums-2"]
+    for one in stems:
+        assert read_samples(one.path)[: 12 * 16_000].reshape(4, -1).std(axis=1).min() > 0.003
 
 
 def test_build_makes_models_that_label_audio_and_will_not_resume_from_another_seed(manifest, tmp_path):
@@ -79,7 +127,7 @@ def test_build_makes_models_that_label_audio_and_will_not_resume_from_another_se
         tmp_path,
         "--work",
         tmp_path / "work",
-        "--no-debian",
+        "--no-public",
         "--hours",
         1,
         "--steps",

@@ -1,6 +1,5 @@
-"""Trains the encoder on shards, with a running average of its weights. It resumes from its checkpoint."""
+"""Trains the encoder on shards. It resumes from its checkpoint."""
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,40 +8,45 @@ from typing import Any
 
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
 from streamseg.files import replacing
 from streamseg.grid import FRAMES_PER_HOP
+from streamseg.progress import progress
 from streamseg.timeline.labels import CLASSES
+from streamseg.training.encoder.muon import Muon
 from streamseg.training.encoder.network import Encoder, Shape
 from streamseg.training.encoder.shards import LOG_FLOOR, LOG_STEP
+from streamseg.training.mixer.programme import SOUNDS, TRACKS
 
-CHECKPOINT_STEPS = 500
-WARM_UP_STEPS = 200
-COSINE_SHARE = 23 / 32
-"""Training ends this far down the learning rate's cosine. The running average makes up for the rest."""
+CHECKPOINT_STEPS = 200
+WARM_UP_STEPS = 50
+COOL_DOWN_SHARE = 0.7
+"""The learning rate falls to nothing over this last share of the steps."""
 SEEN_FRAMES = 160 * FRAMES_PER_HOP
 SLOWEST = 0.88
+CLIPS_PER_PASS = 8
+"""On a processor, more at once would fall out of the cache."""
+USUAL_LOSS, MOST_LOSS = 0.15, 1.0
+"""A programme is drawn in proportion to its last loss, kept within these: beyond, its labels may well be wrong."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 23_000
-    batch: int = 96
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.05
-    label_smoothing: float = 0.03
+    steps: int
+    batch: int = 24
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.1
+    label_smoothing: float = 0.02
     warp: float = 0.04
     """How far the bands may be stretched, as a share of their number."""
     seed: int = 0
 
 
 def load_shards(paths: Sequence[Path], device: str) -> list[Tensor]:
-    """Bands, classes and sounds, each with the programmes along its first axis."""
-    arrays: dict[str, list[Tensor]] = {"bands": [], "classes": [], "sounds": []}
+    """Bands and targets, each with the programmes along its first axis."""
+    arrays: dict[str, list[Tensor]] = {"bands": [], "targets": []}
     for path in paths:
         with np.load(path) as shard:
             for name, parts in arrays.items():
@@ -51,44 +55,44 @@ def load_shards(paths: Sequence[Path], device: str) -> list[Tensor]:
 
 
 def fit_encoder(data: Sequence[Tensor], shape: Shape, recipe: Recipe, checkpoint: Path) -> Encoder:
-    device = data[0].device
-    torch.backends.cudnn.benchmark = True
+    bands, targets = data
     torch.manual_seed(recipe.seed)
-    encoder = Encoder(shape).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    average: Encoder = copy.deepcopy(encoder)
-    matrices, others = ([p for p in encoder.parameters() if (p.ndim > 1) == wide] for wide in (True, False))
-    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=recipe.weight_decay, fused=True)
-    parts: dict[str, Any] = {"encoder": encoder, "average": average, "optimiser": optimiser}
-    done = 0
+    encoder = Encoder(shape).to(bands.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    inner = [p for name, p in encoder.named_parameters() if p.ndim > 1 and not name.startswith(("front.0", "heads"))]
+    others = [p for p in encoder.parameters() if all(p is not one for one in inner)]
+    optimisers = Muon(inner, recipe.weight_decay), torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
+    parts: dict[str, Any] = {"encoder": encoder, "muon": optimisers[0], "adam": optimisers[1]}
+    done, losses = 0, torch.full((len(bands),), MOST_LOSS, device=bands.device)
     if checkpoint.exists():
-        saved = torch.load(checkpoint, device, weights_only=True)
-        done = saved["steps"]
+        saved = torch.load(checkpoint, bands.device, weights_only=True)
+        done, losses = saved["steps"], saved["losses"]
         for name, part in parts.items():
             part.load_state_dict(saved[name])
-    weights, averaged = ([t for t in net.state_dict().values() if t.is_floating_point()] for net in (encoder, average))
-    loss = torch.compile(_loss, mode="reduce-overhead", disable=device.type == "cpu")
-    horizon = recipe.steps / COSINE_SHARE
-    for step in track(range(done, recipe.steps), "Training the encoder", console=Console(stderr=True)):
-        if step % CHECKPOINT_STEPS == 0:  # So that a resumed run draws what an unbroken one would.
-            torch.manual_seed(recipe.seed * recipe.steps + step)
-        for group in optimiser.param_groups:
-            fall = 0.51 + 0.49 * math.cos(math.pi * step / horizon)
-            group["lr"] = recipe.learning_rate * min((step + 1) / WARM_UP_STEPS, fall)
-        picks = torch.randint(len(data[0]), (recipe.batch,), device=device)
-        bands, classes, sounds = (array[picks] for array in data)
-        optimiser.zero_grad()
-        loss(encoder, *_augment(bands, classes, sounds, recipe), recipe).backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
-        optimiser.step()
-        torch._foreach_lerp_(averaged, weights, max(10 / horizon, 1 / (step + 1)))
-        if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == recipe.steps:
-            with replacing(checkpoint) as partial:
-                torch.save({"steps": step + 1} | {name: part.state_dict() for name, part in parts.items()}, partial)
-    return average.eval()
+    with progress("Training the encoder", recipe.steps - done) as advance:
+        for step in range(done, recipe.steps):
+            if step % CHECKPOINT_STEPS == 0:  # So that a resumed run draws what an unbroken one would.
+                torch.manual_seed(recipe.seed * recipe.steps + step)
+            encoder.zero_grad()
+            batch = torch.multinomial(losses.clamp(USUAL_LOSS, MOST_LOSS), recipe.batch, replacement=True)
+            for picks in torch.split(batch, CLIPS_PER_PASS if bands.is_cpu else recipe.batch):
+                wrong_class, wrong_rest = _losses(encoder, *_augment(bands[picks], targets[picks], recipe), recipe)
+                ((wrong_class + wrong_rest).sum() / recipe.batch).backward()  # type: ignore[no-untyped-call]
+                losses[picks] = wrong_class.detach()
+            torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
+            rate = min((step + 1) / WARM_UP_STEPS, 1, (1 - step / recipe.steps) / COOL_DOWN_SHARE)
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
+                optimiser.step()
+            if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == recipe.steps:
+                states = {name: part.state_dict() for name, part in parts.items()}
+                with replacing(checkpoint) as partial:
+                    torch.save({"steps": step + 1, "losses": losses} | states, partial)
+            advance()
+    trained: Encoder = encoder.eval()
+    return trained
 
 
-def _augment(levels: Tensor, classes: Tensor, sounds: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor, Tensor]:
+def _augment(levels: Tensor, targets: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
     """Make each visit to a programme differ: change its tempo, and warp, tilt and dim its bands."""
     count, frames, bands = levels.shape
     axis = torch.arange(bands, device=levels.device)
@@ -101,18 +105,23 @@ def _augment(levels: Tensor, classes: Tensor, sounds: Tensor, recipe: Recipe) ->
     rows, seen = torch.arange(count, device=levels.device)[:, None], seen.long()
     hops = seen[:, FRAMES_PER_HOP // 2 :: FRAMES_PER_HOP] // FRAMES_PER_HOP
     places = (axis * (1 + recipe.warp * (2 * uniform() - 1))).clamp(max=bands - 1)
-    log_mel = levels[rows, seen] * LOG_STEP @ (1 - (axis[:, None] - places).abs()).clamp(min=0)
+    log_mel = levels[rows, seen].float() @ (LOG_STEP * (1 - (axis[:, None] - places).abs()).clamp(min=0))
     ripple = uniform() * torch.cos(axis / bands * 12 * uniform() + 2 * math.pi * uniform())
-    return (log_mel + 2 * uniform() - 1 + ripple).clamp(min=0) + LOG_FLOOR, classes[rows, hops], sounds[rows, hops]
+    return log_mel.add_(2 * uniform() - 1 + ripple).clamp_(min=0).add_(LOG_FLOOR), targets[rows, hops]
 
 
-def _loss(encoder: Encoder, log_mel: Tensor, classes: Tensor, sounds: Tensor, recipe: Recipe) -> Tensor:
-    """The five classes, and each sound on its own, which keeps more in the vectors than the classes alone would."""
+def _losses(encoder: Encoder, log_mel: Tensor, targets: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
+    """For each clip: the loss on the five classes, and that on each sound alone and on the tracks' shares of power.
+
+    The second keeps more in the vectors than the classes alone would, and tells a young network where to look.
+    """
     late = encoder.shape.lookahead_hops
-    with torch.autocast(log_mel.device.type, torch.bfloat16):
-        logits = encoder.heads(encoder(log_mel, *encoder.fresh_histories(log_mel))[0])
-    by_class, by_sound = logits[:, late:].flatten(0, 1).float().tensor_split((len(CLASSES),), dim=1)
+    logits = encoder.heads(encoder(log_mel, *encoder.fresh_histories(log_mel))[0])[:, late:].transpose(1, 2)
+    by_class, by_sound, by_track = logits.split((len(CLASSES), SOUNDS, TRACKS), dim=1)
+    classes, sounds, shares = torch.split(targets[:, :-late].transpose(1, 2), (1, SOUNDS, TRACKS), dim=1)
     wrong_class = functional.cross_entropy(
-        by_class, classes[:, :-late].flatten().long(), label_smoothing=recipe.label_smoothing
+        by_class, classes[:, 0].long(), reduction="none", label_smoothing=recipe.label_smoothing
     )
-    return wrong_class + functional.binary_cross_entropy_with_logits(by_sound, sounds[:, :-late].flatten(0, 1).float())
+    wrong_sound = functional.binary_cross_entropy_with_logits(by_sound, sounds.float(), reduction="none").mean(dim=1)
+    wrong_share = functional.cross_entropy(by_track, shares / 255, reduction="none")
+    return wrong_class.mean(dim=1), (wrong_sound + 0.5 * wrong_share).mean(dim=1)

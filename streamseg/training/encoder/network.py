@@ -8,38 +8,57 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from streamseg.features.learned import MEL_BANDS
+from streamseg.grid import FRAMES_PER_HOP
 from streamseg.timeline.labels import CLASSES
+from streamseg.training.mixer.programme import SOUNDS, TRACKS
 
-SOUNDS = 4
+LEVEL_HOPS = 40
 
 
 @dataclass(frozen=True)
 class Shape:
     convolutions: tuple[tuple[int, tuple[int, int], tuple[int, int]], ...] = (
-        (32, (6, 5), (2, 2)),
+        (16, (6, 5), (2, 2)),
         (32, (4, 3), (2, 2)),
-        (48, (3, 3), (1, 2)),
+        (32, (3, 3), (1, 2)),
     )
     """Channels, kernel and stride; the last two as (time, band). Together they stride one hop."""
-    width: int = 128
+    width: int = 96
     centred: tuple[int, ...] = (1, 2, 5, 2)
     """The dilations of the blocks that look ahead."""
-    causal: tuple[int, ...] = (7, 15, 32, 1)
+    causal: tuple[int, ...] = (7, 15, 30)
     outputs: int = 16
-    dropout: float = 0.1
 
     @property
     def lookahead_hops(self) -> int:
         return 1 + sum(self.centred)
 
 
-class Block(nn.Module):
-    def __init__(self, width: int, dilation: int, dropout: float, *, centred: bool) -> None:
+class Leveller(nn.Module):
+    """Gives the bands relative to the level of the last few seconds, so that the encoder is blind to gain."""
+
+    weights: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        rising = torch.linspace(0, 1, LEVEL_HOPS + 2)[1:]
+        self.register_buffer("weights", (rising / rising.sum())[None, None], persistent=False)
+
+    def forward(self, log_mel: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
+        hops = log_mel.reshape(log_mel.shape[0], -1, FRAMES_PER_HOP * MEL_BANDS)
+        magnitudes = torch.cat((history, (hops * 0.5).exp().mean(dim=2)), dim=1)
+        level = functional.conv1d(magnitudes[:, None], self.weights).log().transpose(1, 2)
+        return (hops * 0.4 - (level * 0.8 - 0.8)).reshape(log_mel.shape), magnitudes[:, -LEVEL_HOPS:]
+
+
+class DilatedLayer(nn.Module):
+    def __init__(self, width: int, dilation: int, *, centred: bool) -> None:
         super().__init__()
         self.dilation, self.centred = dilation, centred
-        self.mix = nn.Sequential(nn.Linear(3 * width, width), nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, width))
+        self.mix = nn.Sequential(nn.Linear(3 * width, width), nn.ReLU(inplace=True), nn.Linear(width, width))
         self.norm = nn.LayerNorm(width)
 
     def forward(self, hops: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,27 +75,33 @@ class Encoder(nn.Module):
         layers: list[nn.Module] = []
         channels, bands, frames, frame_step = 1, MEL_BANDS, 1, 1
         for more, kernel, stride in shape.convolutions:
-            convolution = nn.Conv2d(channels, more, kernel, stride, (0, kernel[1] // 2), bias=False)
-            layers += [convolution, nn.BatchNorm2d(more), nn.ReLU()]
+            convolution = nn.Conv2d(channels, more, kernel, stride, (0, kernel[1] // 2))
+            nn.init.kaiming_normal_(convolution.weight)
+            layers += [convolution, nn.ReLU(inplace=True)]
             channels, bands = more, bands // stride[1]
             frames, frame_step = frames + (kernel[0] - 1) * frame_step, frame_step * stride[0]
+        self.leveller = Leveller()
         self.front = nn.Sequential(*layers)
         self.project = nn.Sequential(nn.Linear(channels * bands, shape.width), nn.LayerNorm(shape.width))
         dilations = (*shape.centred, *shape.causal)
         self.blocks = nn.ModuleList(
-            Block(shape.width, step, shape.dropout, centred=at < len(shape.centred))
-            for at, step in enumerate(dilations)
+            DilatedLayer(shape.width, step, centred=at < len(shape.centred)) for at, step in enumerate(dilations)
         )
         self.narrow = nn.Linear(shape.width, shape.outputs)
-        self.heads = nn.Linear(shape.outputs, len(CLASSES) + SOUNDS)
-        self.history_shapes = [(frames - frame_step, MEL_BANDS), *((2 * step, shape.width) for step in dilations)]
+        self.heads = nn.Linear(shape.outputs, len(CLASSES) + SOUNDS + TRACKS)
+        self.history_shapes = [
+            (LEVEL_HOPS,),
+            (frames - frame_step, MEL_BANDS),
+            *((2 * step, shape.width) for step in dilations),
+        ]
 
     def forward(self, log_mel: Tensor, *histories: Tensor) -> tuple[Tensor, ...]:
         """`(streams, frames, bands)` to vectors `(streams, hops, outputs)`, followed by the next histories."""
-        frames = torch.cat((histories[0], (log_mel + 6) / 4), dim=1)
-        following = [frames[:, -self.history_shapes[0][0] :]]
+        levelled, levels = self.leveller(log_mel, histories[0])
+        frames = torch.cat((histories[1], levelled), dim=1)
+        following = [levels, frames[:, -self.history_shapes[1][0] :]]
         hops = self.project(self.front(frames[:, None]).permute(0, 2, 3, 1).flatten(2))
-        for block, history in zip(self.blocks, histories[1:], strict=True):
+        for block, history in zip(self.blocks, histories[2:], strict=True):
             hops, history = block(hops, history)
             following.append(history)
         return (self.narrow(hops), *following)

@@ -71,6 +71,13 @@ def telephone(rng: Generator) -> Floats:
     return band(rng.uniform(120, 400), rng.uniform(3000, 3800), int(rng.choice((8, 20, 50))))
 
 
+def loudspeaker(rng: Generator) -> Floats:
+    """A small loudspeaker, a horn or an old microphone: a narrow band with sharp resonances."""
+    peaks = uniform_filter1d(rng.normal(0, rng.uniform(2, 8), len(CURVE_HZ)), 4)
+    limits = band(log_uniform(rng, 120, 650), log_uniform(rng, 2200, 6000), int(rng.choice((2, 4, 10))))
+    return np.asarray(limits + peaks + equaliser(rng, 3), np.float32)
+
+
 def colour(
     samples: Floats, response_db: NDArray[np.floating[Any]], *, length: int | None = None, room: Floats | None = None
 ) -> Floats:
@@ -148,6 +155,7 @@ def duck(bed: Floats, voice: Floats, rng: Generator) -> Floats:
     return bed * stretch(10 ** (pause * rng.uniform(2, 7) / 20), len(bed))
 
 
-def saturate(samples: Floats, rng: Generator) -> Floats:
-    knee = np.float32(samples.std() * log_uniform(rng, 1.5, 6) + 1e-9)
+def saturate(samples: Floats, rng: Generator, lowest_knee: float = 1.5) -> Floats:
+    """Round off the peaks, from somewhere above `lowest_knee` times the RMS."""
+    knee = np.float32(samples.std() * log_uniform(rng, lowest_knee, 6) + 1e-9)
     return np.asarray(np.tanh(samples / knee) * knee, np.float32)

@@ -20,8 +20,8 @@ CLEAN_SPEECH_DB = 27
 GROUP_WEIGHT_POWER = 0.6
 """A group is drawn by its length to this power, so that variety counts for more than hours."""
 
-_QUIET_DB = {"speech": 28, "rap": 40, "singing": 30, "music": 30, "noise": 35}
-_LONGEST_PAUSE_CELLS = {"speech": 35, "rap": 75, "singing": 75, "music": 40, "noise": 45}
+_QUIET_DB = {"speech": 28, "words": 25, "rap": 40, "singing": 30, "music": 30, "instrument": 35, "noise": 35}
+_LONGEST_PAUSE_CELLS = {"speech": 35, "words": 20, "rap": 75, "singing": 60, "music": 40, "instrument": 40, "noise": 45}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import uniform_filter1d
 
-from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, SAMPLE_RATE, Bools, Floats, Ints
+from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, SAMPLE_RATE, Bools, Floats, Ints, hop_power
 from streamseg.timeline.labels import CLASSES, MUSIC, NOISE, SILENCE, SPEECH, SPEECH_MUSIC, SPEECH_NOISE, WITH_SPEECH
 from streamseg.training.mixer import effects, synthetic
 from streamseg.training.mixer.codecs import transcode
@@ -16,8 +16,13 @@ from streamseg.training.mixer.takes import Takes
 
 PROGRAMME_HOPS = 20 * HOPS_PER_S
 PROGRAMMES_PER_HOUR = 3600 * HOPS_PER_S // PROGRAMME_HOPS
-SCENE_SHARES = {SPEECH: 0.21, SPEECH_MUSIC: 0.23, SPEECH_NOISE: 0.2, MUSIC: 0.24, NOISE: 0.1, SILENCE: 0.02}
-VOICE, TUNE, AMBIENCE = range(3)
+SCENE_SHARES = {SPEECH: 0.21, SPEECH_MUSIC: 0.2, SPEECH_NOISE: 0.17, MUSIC: 0.3, NOISE: 0.1, SILENCE: 0.02}
+SPARSE_SHARE = 0.06
+"""Of programmes, those that are only words with long pauses."""
+SOLO_SHARE = 0.35
+"""Of music that nobody talks over, that which is one voice or one instrument."""
+SOUNDS, TRACKS = 4, 3
+VOICE, TUNE, AMBIENCE = range(TRACKS)
 OFF_DB = -120.0
 HEARD_DB = (-10.0, -28.0, -23.0)
 """For each track, the fader level above which it counts towards the label."""
@@ -32,6 +37,8 @@ class Programme:
     """Per hop, an index into `CLASSES`. Silence counts as noise: it is told apart by level."""
     sounds: Bools
     """Per hop: is there speech, music, noise, singing?"""
+    shares: Floats
+    """Per hop, each track's share of the sound."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +52,24 @@ class Scene:
 
 def mix_programme(library: Library, rng: Generator) -> Programme:
     takes = Takes(library, rng)
+    tracks = np.zeros((TRACKS, PROGRAMME_HOPS * HOP_SAMPLES), np.float32)
+    sounds = np.zeros((PROGRAMME_HOPS, SOUNDS), bool)
+    (_play_words if chance(rng, SPARSE_SHARE) else _play_scenes)(takes, tracks, sounds, rng)
+    levels = np.sqrt(hop_power(tracks).T) + np.array([1e-7, 1e-7, 1e-3], np.float32)
+    shares = levels / levels.sum(axis=1, keepdims=True)
+    return Programme(_broadcast(tracks.sum(axis=0), rng), _classes(sounds), sounds, shares)
+
+
+def _play_words(takes: Takes, tracks: Floats, sounds: Bools, rng: Generator) -> None:
+    tracks[VOICE], sounds[:, VOICE] = takes.words(PROGRAMME_HOPS)
+    noise_db, length = -rng.uniform(8, 60), tracks.shape[1]
+    floor = takes.noise(length, alone=False) if chance(rng, 0.5) else synthetic.room_tone(rng, length)
+    tracks[AMBIENCE] = floor * gain(noise_db)
+    sounds[:, AMBIENCE] = ~sounds[:, VOICE] | (noise_db > HEARD_DB[AMBIENCE])
+
+
+def _play_scenes(takes: Takes, tracks: Floats, sounds: Bools, rng: Generator) -> None:
     scenes = _plan(rng)
-    tracks = np.zeros((3, PROGRAMME_HOPS * HOP_SAMPLES), np.float32)
-    sounds = np.zeros((PROGRAMME_HOPS, 4), bool)
     for track in (VOICE, TUNE, AMBIENCE):
         for run in _runs(scenes, track):
             start, faders_db = _fader(run, track, rng)
@@ -59,8 +81,8 @@ def mix_programme(library: Library, rng: Generator) -> Programme:
             if track == VOICE:
                 take = takes.talk(length, clean=chance(rng, 0.93))
             elif track == TUNE:
-                sung = chance(rng, 0.25 if under_speech else 0.68)
-                take = takes.music(length, sung=sung)
+                sung = chance(rng, 0.25 if under_speech else 0.66)
+                take = (takes.solo if not under_speech and chance(rng, SOLO_SHARE) else takes.music)(length, sung=sung)
                 sounds[hops, 3] |= heard & sung
                 if under_speech and chance(rng, 0.15):
                     take = effects.duck(take, tracks[VOICE, where], rng)
@@ -68,7 +90,7 @@ def mix_programme(library: Library, rng: Generator) -> Programme:
                 take = takes.noise(length, alone=not under_speech)
             tracks[track, where] += take * effects.stretch(10 ** (faders_db / 20), length)
             sounds[hops, track] |= heard
-    return Programme(_broadcast(tracks.sum(axis=0) * _scene_levels(scenes, rng), rng), _classes(sounds), sounds)
+    tracks *= _scene_levels(scenes, rng)
 
 
 def _plan(rng: Generator) -> list[Scene]:
@@ -147,7 +169,10 @@ def _broadcast(samples: Floats, rng: Generator) -> Floats:
         samples += (synthetic.hum if chance(rng, 0.8) else synthetic.tone)(rng, len(samples)) * gain(
             -rng.uniform(28, 50)
         )
-    if chance(rng, 0.1):
+    if chance(rng, 0.07):  # Two-way radio, or an old recording.
+        samples = effects.saturate(effects.colour(samples, effects.loudspeaker(rng)), rng, 0.4)
+        samples = effects.colour(samples, effects.band(rng.uniform(100, 350), log_uniform(rng, 2500, 6000), 6))
+    elif chance(rng, 0.1):
         samples = effects.colour(samples, effects.telephone(rng))
     elif chance(rng, 0.25):
         limits = effects.band(

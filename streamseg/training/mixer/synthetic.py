@@ -1,4 +1,4 @@
-"""Noises that stems lack: hiss, hum, line-up tones, room tone, motors, whistles and howls."""
+"""Noises that stems lack: hiss, hum, line-up tones, room tone, motors, whistles, howls and applause."""
 
 import numpy as np
 from numpy.random import Generator
@@ -70,6 +70,20 @@ def howl(rng: Generator, length: int) -> Floats:
     calls = np.clip(2 * wander(rng, length, log_uniform(rng, 0.7, 5)) + rng.uniform(0.3, 1.5), 0.01, 1)
     pitch_hz = stretch(log_uniform(rng, 150, 1400) * np.exp(glide + rough), length)
     return unit(_periodic(rng, pitch_hz, rng.uniform(0.8, 4)) * stretch(calls, length))
+
+
+def applause(rng: Generator, length: int) -> Floats:
+    """From a few pairs of hands, each at its own pace, to a full house."""
+    strikes = np.zeros(length, np.float32)
+    for _ in range(int(log_uniform(rng, 2, 60))):
+        times = np.cumsum(rng.normal(1, 0.08, 8 * length // SAMPLE_RATE + 1)) * SAMPLE_RATE / rng.uniform(2.5, 7)
+        places = times[times < length].astype(int)
+        strikes[places] += np.exp(rng.normal(rng.normal(0, 0.6), 0.25, len(places)))
+    clap_s = np.arange(SAMPLE_RATE // 2) / SAMPLE_RATE
+    decay = np.exp(-clap_s / rng.uniform(0.002, 0.008)) + rng.uniform(0, 0.2) * np.exp(-clap_s / rng.uniform(0.03, 0.2))
+    envelope = np.abs(colour(strikes, np.zeros_like(CURVE_HZ), room=np.asarray(decay**2, np.float32))) ** 0.5
+    response = band(log_uniform(rng, 300, 1000), log_uniform(rng, 2000, 7000), 1) + equaliser(rng, 3)
+    return unit(colour(np.asarray(envelope * rng.standard_normal(length), np.float32), response))
 
 
 def room_tone(rng: Generator, length: int) -> Floats:

@@ -5,11 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from streamseg.grid import SAMPLE_RATE, Floats
+from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Bools, Floats
 from streamseg.training.mixer import effects, synthetic
 from streamseg.training.mixer.beats import make_beat
 from streamseg.training.mixer.effects import band, chance, colour, compress, equaliser, gain, log_uniform, unit
 from streamseg.training.mixer.library import Library
+
+SHORTEST_WORD_HOPS = 11
+"""A lone word's label lasts this long, so that it survives the engine's 1 s average."""
 
 _FADE = np.linspace(0, 1, 160, dtype=np.float32)
 
@@ -27,14 +30,42 @@ class Takes:
             moments = np.clip(4 * effects.wander(rng, len(source), rng.uniform(0.5, 2)) - rng.uniform(0, 3), 0, 1)
             others = self._utterances(shelf, len(source), tight=True) * gain(rng.uniform(-14, -1))
             source += others * effects.stretch(moments, len(source))
+        return self._microphone(source, length)
+
+    def words(self, hops: int) -> tuple[Floats, Bools]:
+        """Words and short phrases, seconds apart, and the hops that count as speech."""
+        library, rng = self._library, self._rng
+        source, spoken = np.zeros(hops * HOP_SAMPLES, np.float32), np.zeros(hops, bool)
+        at = int(rng.uniform(0, 3) * SAMPLE_RATE)
+        while at < len(source):
+            if library.has("words") and chance(rng, 0.7):
+                word = library.excerpt(library.group("words", rng), rng, 3 * SAMPLE_RATE)
+            else:
+                length = int(log_uniform(rng, 0.3, 3) * SAMPLE_RATE)
+                word = library.excerpt(library.group("clean speech", rng), rng)[: length + SAMPLE_RATE // 10]
+            _add(source, unit(word) * gain(rng.normal(0, 3)), at)
+            middle, half = (at + len(word) / 2) / HOP_SAMPLES, max(SHORTEST_WORD_HOPS, len(word) / HOP_SAMPLES) / 2
+            spoken[max(0, round(middle - half)) : round(middle + half)] = True
+            at += len(word) + int(rng.uniform(1.8, 4.5) * SAMPLE_RATE)
+        return self._microphone(source, len(source), plain=True) * np.float32(spoken.mean() ** 0.5), spoken
+
+    def _microphone(self, source: Floats, length: int, *, plain: bool = False) -> Floats:
+        """A voice in a studio, a room or a hall, or down a line. `plain` adds no room tone, and no long echoes."""
+        rng = self._rng
         response = equaliser(rng, rng.uniform(1, 4.5)) + band(log_uniform(rng, 25, 150), 20_000, 2)
         if chance(rng, 0.3):  # A presenter close to the microphone.
             response += np.maximum(band(1, rng.uniform(120, 300), 2), -rng.uniform(3, 10))
-        if phoned := chance(rng, 0.1):
-            response += effects.telephone(rng)
-        room = self._room(rng.uniform(-22, 0), log_uniform(rng, 0.12, 0.9)) if chance(rng, 0.4) else None
+        if phoned := chance(rng, 0.25 if plain else 0.12):
+            response += (effects.telephone if chance(rng, 0.7) else effects.loudspeaker)(rng)
+        room = None
+        if not plain and chance(rng, 0.1):
+            room = self._hall()
+        elif chance(rng, 0.4):
+            room = self._room(rng.uniform(-22, 3), log_uniform(rng, 0.12, 0.9))
         voice = colour(source, response, length=length, room=room)
-        if chance(rng, 0.5):
+        if not plain and chance(rng, 0.03):  # A public address system.
+            voice = effects.echo(voice, rng.uniform(0.08, 0.4), rng.uniform(-16, -4))
+        if not plain and chance(rng, 0.5):
             voice = unit(voice) + synthetic.room_tone(rng, length) * gain(-rng.uniform(23, 42))
         if chance(rng, 0.1):
             voice = effects.expand(voice, rng)
@@ -42,10 +73,26 @@ class Takes:
             voice = (effects.compress_bands if chance(rng, 0.25) else compress)(voice, rng, 20)
         return unit(effects.saturate(voice, rng) if chance(rng, 0.5 if phoned else 0.1) else voice)
 
+    def solo(self, length: int, *, sung: bool) -> Floats:
+        """One voice, a choir or one instrument, with no backing: in a dry room, a hall or the open air."""
+        rng = self._rng
+        shelf = "singing" if sung else "instrument"
+        if not self._library.has(shelf):
+            return self.music(length, sung=sung)
+        source = self._looped(shelf, int(length * log_uniform(rng, 0.8, 1.25)))
+        if sung and chance(rng, 0.14):
+            source = self._choir(source)
+        # Through the same microphones and rooms as talk, so that only the melody tells them apart.
+        music = self._microphone(source, length, plain=chance(rng, 0.4))
+        if chance(rng, 0.4):
+            music += self.noise(length, alone=False) * gain(rng.uniform(-35, -9))
+        return effects.unit_loudness(music)
+
     def music(self, length: int, *, sung: bool) -> Floats:
         rng = self._rng
         if not sung:
-            music = self._instruments("music", length, beat=chance(rng, 0.08))
+            shelf = "instrument" if self._library.has("instrument") and chance(rng, 0.06) else "music"
+            music = self._instruments(shelf, length, beat=chance(rng, 0.08))
         elif self._library.has("songs") and chance(rng, 0.27):
             music = self._instruments("songs", length, beat=chance(rng, 0.04))
         elif chance(rng, 0.24) or not self._library.has("singing"):
@@ -56,8 +103,8 @@ class Takes:
             music = self._instruments("music", length, beat=beat) + self._vocals(lines) * gain(voice_db)
         else:
             music = self._singers(length) * gain(rng.triangular(-9, 0, 10))
-            if chance(rng, 0.96):
-                music += self._instruments("music", length, beat=chance(rng, 0.12))
+            shelf = "instrument" if self._library.has("instrument") and chance(rng, 0.15) else "music"
+            music += self._instruments(shelf, length, beat=chance(rng, 0.12))
         if chance(rng, 0.5):
             music = compress(music, rng, 16)
         if chance(rng, 0.15):
@@ -78,6 +125,7 @@ class Takes:
             lambda n: synthetic.motor(rng, n): 4,
             lambda n: synthetic.whistle(rng, n): 2,
             lambda n: synthetic.howl(rng, n): 4,
+            lambda n: synthetic.applause(rng, n): 2,
             lambda n: synthetic.room_tone(rng, n): 5,
             lambda n: synthetic.weather(rng, n): 3,
         }
@@ -105,6 +153,16 @@ class Takes:
             voices += self._vocals(source, length) * gain(level_db)
         return voices
 
+    def _choir(self, source: Floats) -> Floats:
+        """One singer many times over, each a little early or late, flat or sharp, and some a chord's note away."""
+        rng, places = self._rng, np.arange(len(source))
+        voices = np.zeros(len(source), np.float32)
+        for _ in range(rng.integers(2, 6)):
+            drift = effects.stretch(effects.wander(rng, len(source), 2), len(source)) * 60 + rng.uniform(0, 1500)
+            speed = 2 ** (rng.choice((0, 0, 0, -5, -3, 4, 7)) / 12)
+            voices += np.interp((places * speed + drift) % len(source), places, source)
+        return colour(voices, equaliser(rng, 2), room=self._hall() if chance(rng, 0.6) else None)
+
     def _vocals(self, source: Floats, length: int | None = None) -> Floats:
         """A voice as records have it: bright, compressed, and with reverberation or echo."""
         rng = self._rng
@@ -129,6 +187,9 @@ class Takes:
         response = equaliser(rng, 3) + band(80, log_uniform(rng, 1500, 8000), 1)
         return unit(colour(voices, response, room=self._room(rng.uniform(0, 12), rng.uniform(0.4, 1.8))))
 
+    def _hall(self) -> Floats:
+        return self._room(self._rng.uniform(-2, 14), log_uniform(self._rng, 0.6, 4))
+
     def _room(self, wet_db: float, decay_s: float) -> Floats:
         library, rng = self._library, self._rng
         measured = library.excerpt(library.group("rir", rng), rng) if library.has("rir") and chance(rng, 0.5) else None
@@ -138,7 +199,7 @@ class Takes:
         """Sentences with pauses between them. Speakers take turns, and now and then cut in."""
         library, rng = self._library, self._rng
         speaker, turn_chance = library.group(shelf, rng), rng.choice((0, 0.2, 0.7))
-        longest_pause_s = 0.1 if tight else rng.choice((0.05, 0.3, 0.7))
+        longest_pause_s = 0.1 if tight else rng.choice((0.05, 0.3, 0.7, 1.0))
         talk = np.zeros(length, np.float32)
         at = 0
         while at < length:

@@ -15,14 +15,14 @@ from streamseg.training.parallel import run_jobs
 from streamseg.training.stems import MANIFEST, Stem, write_manifest
 from streamseg.training.supply.voice import analyse, chat, rap, sing, synthesise
 
-SOURCE_SAMPLES = 12 * SAMPLE_RATE
+SOURCE_SAMPLES = 10 * SAMPLE_RATE
 # Each sort of stem: its kind, how many are made for training, and over how many groups they are spread.
 # Chat also keeps the encoder from taking the vocoder itself for a sign of singing.
 SORTS = {
-    "singing": ("singing", 200, 12),
+    "singing": ("singing", 260, 40),
     "rap": ("rap", 40, 1),
-    "rap-track": ("music", 100, 1),
-    "chat": ("speech", 320, 40),
+    "rap-track": ("music", 80, 1),
+    "chat": ("speech", 240, 40),
 }
 HELD_OUT_SHARE = 0.08
 FULL_SET_SPEAKERS = 200

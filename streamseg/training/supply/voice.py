@@ -45,28 +45,32 @@ def synthesise(voice: Voice, rng: Generator) -> Floats:
 
 
 def sing(voice: Voice, rng: Generator) -> Voice:
-    """Anything from crooning to half-spoken verses: the tempo, range and vibrato are random."""
+    """Anything from opera to half-spoken verses, by trained singers and by those who slide and drift off the note."""
+    untrained = rng.choice((0, 0.5, 1, 1))
     step_frames = FRAMES_PER_S * 30 / rng.uniform(70, 160)
     steps = [(1, 1, 1, 1, 2), (1, 1, 1, 2, 2, 3, 4), (1, 2, 2, 3, 4, 6)][rng.integers(3)]
     voice, onsets = _set_to_beat(voice, rng, step_frames, steps, last_steps=(2, 3, 4, 6), rest_steps=(0, 1, 2, 3, 5))
     voiced = voice.pitch_hz > 0
     spoken = 12 * np.log2(np.interp(np.arange(len(voiced)), np.flatnonzero(voiced), voice.pitch_hz[voiced]))
     scale = np.add.outer((-12, 0, 12), SCALES[rng.integers(len(SCALES))]).ravel()
-    key = min(np.median(spoken) + rng.uniform(2, 13), 12 * np.log2(520))
+    key = min(np.median(spoken) + rng.uniform(2, 15 - 5 * untrained), 12 * np.log2(620))
     tune, held_s = np.zeros(len(voiced)), np.zeros(len(voiced))
     degree = middle = len(scale) // 3
+    moves = (-2, -1, -1, 0, 1, 1, 2) + (0,) * rng.choice((0, 2, 2, 8))
     for start, stop in pairwise(onsets):
         slur = [int(rng.integers(start + 10, stop - 10))] if stop - start > 35 and chance(rng, 0.5) else []
         for first, last in pairwise((start, *slur, stop)):
-            degree = np.clip(degree + rng.choice((-2, -1, -1, 0, 0, 0, 1, 1, 2)), middle - 4, middle + 5)
+            degree = np.clip(degree + rng.choice(moves), middle - 4, middle + 5)
             held_s[first:last] = np.arange(last - first) / FRAMES_PER_S
             scoop = rng.uniform(0, 1.5) * np.exp(-held_s[first:last] / 0.06)
-            tune[first:last] = key + scale[degree] + rng.normal(0, 0.12) - scoop
+            tune[first:last] = key + scale[degree] + rng.normal(0, 0.12 + 0.25 * untrained) - scoop
     turns = np.cumsum(rng.uniform(4.8, 6.8) + gaussian_filter1d(rng.normal(0, 3, len(tune)), 30)) / FRAMES_PER_S
-    vibrato = np.sin(2 * np.pi * turns) * rng.choice((0, 0.2, 0.4, 0.8)) * np.clip(held_s * 4 - 0.4, 0, 1)
+    depth = rng.choice((0, 0.2, 0.4, 0.8, 1.2)) * (1 - 0.7 * untrained)
+    vibrato = np.sin(2 * np.pi * turns) * depth * np.clip(held_s * 4 - 0.4, 0, 1)
     unsteady = gaussian_filter1d(rng.normal(0, rng.uniform(0.2, 0.9), len(tune)), 3)
+    unsteady += gaussian_filter1d(rng.normal(0, 1.8 * untrained, len(tune)), 12)
     natural = np.clip(spoken - gaussian_filter1d(spoken, 15), -3, 3) * rng.uniform(0, 0.6)
-    semitones = gaussian_filter1d(tune, rng.uniform(1, 4)) + vibrato + unsteady + natural
+    semitones = gaussian_filter1d(tune, rng.uniform(1, 4 + 2 * untrained)) + vibrato + unsteady + natural
     return Voice(np.where(voiced, 2 ** (semitones / 12), 0), voice.envelope)
 
 

@@ -17,7 +17,7 @@ from streamseg.training.stems import MANIFEST
 
 
 @dataclass
-class Job:
+class Trainer:
     name: str
     backend: str | None
     features: str | None
