@@ -17,6 +17,7 @@ from streamseg.live.awake import AwakeTime
 from streamseg.live.clock import EXCUSE_S, MAX_BURST_S
 from streamseg.live.events import Arrival, Down, InputEvent, Opened, Outage, Reason, Timing
 from streamseg.live.inputs.causes import explain
+from streamseg.live.inputs.hls.position import Position
 from streamseg.live.spec import SourceSpec
 from streamseg.secrets import redact
 
@@ -66,8 +67,8 @@ class Feed:
         """When media last came, audio or not."""
         self.turn = 0
         """Counts the attempts that did not last, so that each can try another of a playlist's mirrors."""
-        self.last_segment: int | None = None
-        """The number of the last HLS segment that any attempt read."""
+        self.hls_position = Position()
+        """How far the attempts so far have read an HLS stream."""
         self.was_live = False
         """Whether any attempt has given live audio."""
         self.timing = Timing.LIVE

@@ -11,10 +11,11 @@ from streamseg.live.events import Outage, Reason, Timing, Title
 from streamseg.live.feed import Feed
 from streamseg.live.inputs.bare import SNIFF_BYTES, BareStream, find_frames
 from streamseg.live.inputs.demux import deliver_bytes, peek
-from streamseg.live.inputs.hls import follow_hls
+from streamseg.live.inputs.hls.delivery import follow_hls
+from streamseg.live.inputs.hls.playlists import MAX_PLAYLIST_BYTES
 from streamseg.live.inputs.http import Client, Reply, join
 from streamseg.live.inputs.icy import IcyFilter
-from streamseg.live.inputs.playlist import MAX_PLAYLIST_BYTES, Master, Media, Mirrors, parse_playlist
+from streamseg.live.inputs.playlist import Mirrors, parse_playlist
 
 MAX_NESTING = 5
 _SNIFF_BYTES = 256
@@ -30,7 +31,7 @@ def read_url(feed: Feed) -> None:
 
 
 def _follow_links(feed: Feed, client: Client) -> None:
-    url, track, turn = feed.spec.url, feed.spec.track, feed.turn
+    url, turn = feed.spec.url, feed.turn
     may_end = feed.spec.may_end and not feed.was_live
     for _ in range(MAX_NESTING + 1):
         with client.get(url, {"Icy-MetaData": "1"}) as reply:
@@ -38,15 +39,10 @@ def _follow_links(feed: Feed, client: Client) -> None:
             if not _is_playlist(reply, head[:_SNIFF_BYTES]):
                 return _read_stream(feed, reply, chunks, may_end=may_end)
             body = reply.gather(chunks, MAX_PLAYLIST_BYTES, "the playlist")
-        match playlist := parse_playlist(body):
-            case Mirrors(urls):
-                turn, choice = divmod(turn, len(urls))
-                entry, may_end = urls[choice], may_end and len(urls) == 1
-            case Master():
-                entry, track = playlist.choose(track)
-            case Media():
-                return follow_hls(feed, client, reply.url, playlist, track, may_end=may_end)
-        url = join(reply.url, entry)
+        if not isinstance(playlist := parse_playlist(body, reply.url), Mirrors):
+            return follow_hls(feed, client, url, playlist, may_end=may_end)
+        turn, choice = divmod(turn, len(playlist.urls))
+        url, may_end = join(reply.url, playlist.urls[choice]), may_end and len(playlist.urls) == 1
     raise Outage(Reason.BAD_PLAYLIST, f"playlists are nested more than {MAX_NESTING} deep")
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from streamseg.audio.ogg import chains
 from streamseg.live.events import Outage
+from streamseg.live.inputs.hls.playlists import Master
 from streamseg.live.inputs.http import join
 from streamseg.live.inputs.icy import IcyFilter, parse_title
-from streamseg.live.inputs.playlist import Key, Master, Mirrors, Resource, parse_playlist
-from streamseg.timeline.utc import parse_utc
+from streamseg.live.inputs.playlist import Mirrors, parse_playlist
 from tests.servers import encoded
 
 cuts = st.lists(st.integers(0, 1000), max_size=30)
@@ -82,47 +82,13 @@ def test_ogg_is_cut_at_its_chains_and_junk_is_dropped(places, junk):
     ],
 )
 def test_mirrors_as_people_save_them(text):
-    assert parse_playlist(text.encode()) == Mirrors(["http://a/", "http://b/?x=1"])
-
-
-def test_a_media_playlist():
-    media = parse_playlist(b"""#EXTM3U
-        #EXT-X-TARGETDURATION:4
-        #EXT-X-MEDIA-SEQUENCE:70
-        #EXT-X-MAP:URI="all.mp4",BYTERANGE="10@0"
-        #EXT-X-PROGRAM-DATE-TIME:2030-01-01T01:00:00.5+0100
-        #EXTINF:4.5,a, b
-        #EXT-X-BYTERANGE:100@10
-        all.mp4
-        #EXT-X-KEY:METHOD=AES-128,URI="key?a=1,b",IV=0x0A
-        #EXT-X-DISCONTINUITY
-        #EXT-X-BYTERANGE:50
-        #EXTINF:2,
-        all.mp4""")
-    header, date = Resource("all.mp4", range(10)), parse_utc("2030-01-01T00:00:00.5")
-    assert (media.target_s, media.ended) == (4.5, False)
-    assert media.segments == [
-        (70, ("all.mp4", range(10, 110)), 4.5, date, header, None, False),
-        (71, ("all.mp4", range(110, 160)), 2, date + 4.5, header, Key("key?a=1,b", 10), True),
-    ]
-
-
-def test_the_best_variant_without_video_is_chosen_or_else_the_smallest():
-    variants = {
-        "best audio": 'BANDWIDTH=128000,CODECS="mp4a.40.2"',
-        "poor audio": "BANDWIDTH=32000",
-        "small video": 'BANDWIDTH=500000,CODECS="avc1.4d,mp4a.40.2"',
-        "large video": "BANDWIDTH=900000,RESOLUTION=1280x720",
-        "mute video": 'BANDWIDTH=100000,CODECS="avc1.4d"',
-    }
-    for best in list(variants):
-        text = "".join(f"#EXT-X-STREAM-INF:{variants[name]}\n{name}\n" for name in sorted(variants))
-        assert parse_playlist(text.encode()).choose(None) == (best, None)
-        del variants[best]
+    assert parse_playlist(text.encode(), "http://host/list") == Mirrors(["http://a/", "http://b/?x=1"])
 
 
 TAGS = ["STREAM-INF", "MEDIA", "TARGETDURATION", "MEDIA-SEQUENCE", "PROGRAM-DATE-TIME", "BYTERANGE", "MAP", "KEY"]
 WORDS = ['URI="a"', "METHOD=AES-128", "IV=", "TYPE=AUDIO", "BANDWIDTH=", ",", "@", "1", "-", "nan", "1e999", '"']
+TAGS += ["DEFINE", "GAP", "PART", "ENDLIST"]
+WORDS += ['NAME="a",VALUE="b"', 'QUERYPARAM="a"', "{$a}", "\u2028", "CODECS="]
 WORDS += ["9999-12-31T23:59:59-12:00", "file:///etc/passwd", "//[", "http://a:x/", "http://a/", "\0"]
 lines = st.tuples(
     st.sampled_from(["", "#EXTINF:", "File1=", "[playlist]", *(f"#EXT-X-{tag}:" for tag in TAGS)]),
@@ -134,11 +100,11 @@ lines = st.tuples(
 @given(st.binary() | st.lists(lines, max_size=8).map("\n".join).map(str.encode), st.none() | st.integers(1, 2))
 def test_any_playlist_gives_http_urls_or_an_outage(body, track):
     with suppress(Outage):
-        playlist = parse_playlist(body)
+        playlist = parse_playlist(body, "http://host/list?a=%0A")
         if isinstance(playlist, Mirrors):
             entries = playlist.urls
         elif isinstance(playlist, Master):
-            entries = playlist.choose(track)[:1]
+            entries = [variant.url for variant in playlist.variants(track)]
         else:
             entries = [segment.resource.url for segment in playlist.segments]
             assert 0 <= playlist.target_s <= 120

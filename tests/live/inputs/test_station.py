@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from streamseg.live.inputs.playlist import MAX_PLAYLIST_BYTES
+from streamseg.live.inputs.hls.playlists import MAX_PLAYLIST_BYTES
 from streamseg.live.inputs.station import MAX_NESTING
 from tests import servers
 from tests.servers import MP3_BYTES_PER_S, document, encoded, http_server, redirect, station
