@@ -162,7 +162,7 @@ class Clock:
     @property
     def present(self) -> float:
         """Where the source stands now, even if the blocks have not come so far."""
-        return max(self._end(), self._now - self._lag_s) if self.uptime.failure else self._end()
+        return max(self._end(), self._now - self._lag_s) if self.uptime.fault else self._end()
 
     def advance(self, events: Iterable[InputEvent], now: float, utc_offset_s: float) -> list[Placed]:
         """`events` must be complete up to `now`, which is monotonic time."""

@@ -150,7 +150,7 @@ class Feed:
         """Audio that is already converted."""
         for whole in blocks:
             for block in _in_parts(whole) if self.timing is Timing.RECORDED else (whole,):
-                self._admit(block.sample_count / SAMPLE_RATE)
+                self._admit(block)
                 self.put(Arrival(block, time.monotonic()))
                 if isinstance(block, Audio) or self.timing is not Timing.LIVE:
                     self._heard()
@@ -161,7 +161,7 @@ class Feed:
             return self.deliver(convert(frames, channel=self.spec.channel, block_s=self.replay_block_s))
         try:
             for frame in frames:
-                self._admit(_length_s(frame))
+                self._admit(frame)
                 self._frames_at = time.monotonic()
                 self._inbox.append(frame)
         finally:
@@ -227,10 +227,12 @@ class Feed:
             self._due = max(self._due, now - self._burst_s / self._speed)
         self._due += length_s / self._speed
 
-    def _admit(self, length_s: float) -> None:
-        """Wait until this much more audio is due, and the loop has room for it."""
+    def _admit(self, audio: Decoded | Block) -> None:
+        """Wait until this audio is due, and the loop has room for it. A stream's losses have taken their time."""
         self._check()
-        self._count(length_s, now := time.monotonic())
+        length_s, now = _length_s(audio), time.monotonic()
+        if not (self._burst_s and isinstance(audio, Missing)):
+            self._count(length_s, now)
         if self._due > now or self._put_s - self._taken_s > MAX_WAITING_S:
             self._resting, left_s = True, self._deadline - self._awake.now()
             self.sleep(self._due - now)

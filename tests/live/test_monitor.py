@@ -45,7 +45,7 @@ def test_replays_in_one_batch_equal_their_files():
     assert worker_pids() == []
 
 
-def test_a_loop_goes_on_after_the_downtime_in_pieces_of_under_a_minute():
+def test_a_loop_goes_on_after_the_downtime_in_spans_of_under_a_minute():
     with watching() as sources:
         source = sources.add("fm", AUDIO / "music.opus", time.time() - 600, speed=200, loop=True)
         sources.hear(130)
