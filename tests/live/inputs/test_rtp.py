@@ -1,7 +1,14 @@
 """RTSP, RTP and MPEG-TS over UDP."""
 
+import shutil
 import socket
+from contextlib import ExitStack
 
+import pytest
+
+from streamseg.live.feed import Feed, Stopped
+from streamseg.live.inputs.rtp import read_packets
+from streamseg.live.spec import SourceSpec
 from tests.servers import free_port, playing, rtsp_server, wait_for
 from tests.support import AUDIO
 from tests.watching import watching
@@ -64,3 +71,39 @@ def test_each_fault_has_its_reason():
     assert sources["fading"].heard_s
     assert ".sdp" in sources["dynamic"].details[0]
     assert "guess" not in str(sources["wrong_password"].details)
+
+
+def test_a_sender_that_restarts_is_heard_again_without_an_outage(tmp_path):
+    """The stall time is far beyond the test's patience, so only starting afresh can bring the audio back."""
+    rtp, dynamic, codec, pid, sdp = address("rtp"), address("rtp"), address("udp"), address("udp"), tmp_path / "air.sdp"
+
+    def senders(stack, sequence, ts_codec, first_pid):
+        numbered = ("-f", "rtp", "-seq", sequence, "-sdp_file")
+        for output in (
+            ("-ar", 8000, "-ac", 1, "-c:a", "pcm_alaw", *numbered, tmp_path / "unused.sdp", rtp),
+            ("-ar", 16000, "-c:a", "pcm_s24be", *numbered, sdp, dynamic),
+            ("-c:a", ts_codec, "-f", "mpegts", f"{codec}?pkt_size=1316"),
+            ("-c:a", "mp2", "-f", "mpegts", "-mpegts_start_pid", first_pid, f"{pid}?pkt_size=1316"),
+        ):
+            stack.enter_context(playing(*output))
+
+    with watching() as sources:
+        with ExitStack() as stack:
+            senders(stack, 30_000, "mp2", 256)
+            wait_for(lambda: sdp.exists() and "L24" in sdp.read_text())
+            described = shutil.copy(sdp, tmp_path / "copy.sdp")
+            for name, url in {"rtp": local(rtp), "sdp": described, "codec": local(codec), "pid": local(pid)}.items():
+                sources.add(name, url, stall_s=600)
+            sources.hear(1)
+        with ExitStack() as stack:
+            senders(stack, 10_000, "ac3", 300)
+            sources.hear(5)
+    assert [name for name, source in sources.items() if source.details] == []
+
+
+def test_a_silent_port_is_reported_and_listened_to_without_a_pause():
+    feed, outages = Feed(SourceSpec("fm", local(address("udp")), stall_s=0.2)), []
+    feed.report = lambda outage: (outages.append(outage.reason), len(outages) == 3 and feed.stop.set())
+    with feed.attempt(), pytest.raises(Stopped):
+        read_packets(feed)
+    assert outages == ["stalled"] * 3
