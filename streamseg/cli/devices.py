@@ -5,12 +5,27 @@ from streamseg.text import printable
 def devices() -> None:
     """List the sound inputs that `listen` and `serve` can use."""
     from streamseg.live.inputs.card import input_devices
+    from streamseg.live.inputs.sound_server import server_sources
 
-    if not (found := input_devices()):
+    served = [(*source, "  (PulseAudio or PipeWire)") for source in server_sources()]
+    try:
+        cards = input_devices()
+    except InputError:
+        if not served:
+            raise
+        cards = []
+    stable_names = [card.stable_name for card in cards]
+    rows = [
+        (
+            card.stable_name if stable_names.count(card.stable_name) == 1 else card.name,
+            card.channels,
+            card.rate,
+            "  (the default: mic)" * card.is_default,
+        )
+        for card in cards
+    ] + served
+    if not rows:
         raise InputError("no sound input was found; is this user in the audio group, and is the card free?")
-    stable_names = [device.stable_name for device in found]
-    sources = [f"mic:{each.stable_name if stable_names.count(each.stable_name) == 1 else each.name}" for each in found]
-    width = max(map(len, sources))
-    for source, device in zip(sources, found, strict=True):
-        default = "  (the default: mic)" if device.is_default else ""
-        print(f"{printable(source):<{width}}  {device.channels:>3} channels  {device.rate:>6} Hz{default}")
+    width = max(len(name) for name, *_ in rows)
+    for name, channels, rate, note in rows:
+        print(f"mic:{printable(name):<{width}}  {channels:>3} channels  {rate:>6} Hz{note}")

@@ -11,6 +11,7 @@ from streamseg.audio.convert import MAX_CHANNELS, Converter
 from streamseg.grid import HOPS_PER_S, Floats
 from streamseg.live.events import Outage, Reason, Timing
 from streamseg.live.feed import MAX_WAITING_S, Feed
+from streamseg.live.inputs.sound_server import record, server_sources
 
 _HARDWARE_SUFFIX = re.compile(r"\s*\((plug)?hw:\d+,\d+\)$")
 _POLL_S = 0.5
@@ -59,6 +60,15 @@ def find_device(devices: Sequence[Device], name: str) -> Device:
 
 
 def capture(feed: Feed) -> None:
+    """A sound server's source needs its whole name: a part might fit the monitor of an output as well."""
+    name = feed.spec.url.partition(":")[2].strip().casefold()
+    if name and (source := next((each for each in server_sources() if each.name.casefold() == name), None)):
+        record(feed, source)
+    else:
+        _capture_card(feed)
+
+
+def _capture_card(feed: Feed) -> None:
     with _subscription(feed) as (shared, tap):
         converter = Converter(channel=feed.spec.channel)
         feed.open(Timing.LIVE)
