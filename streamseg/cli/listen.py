@@ -34,20 +34,23 @@ def listen(
     name: Annotated[str | None, typer.Option(help="The `source` of the records.  [default: SOURCE]")] = None,
     delay: Annotated[float, typer.Option(help="Take this many seconds off every UTC time.")] = 0.0,
     ca_file: Annotated[Path | None, typer.Option(help="Trust these PEM certificates, not the system's.")] = None,
+    title_encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Of titles that are not UTF-8, such as cp1251.  [default: cp1252]"),
+    ] = None,
     silence_dbfs: SilenceOption = SILENCE_DBFS,
 ) -> None:
     """Label one live source until it ends or Ctrl-C."""
     from streamseg.cli.listener import listen_to
-    from streamseg.live.spec import RawPcm, SourceSpec
+    from streamseg.live.spec import TITLE_ENCODING, RawPcm, SourceSpec, default_name
     from streamseg.model import load_model
-    from streamseg.secrets import redact_url
 
     if rate is None and (channels or pcm_format):
         raise UsageError("raw PCM needs its --rate")
     if source == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("standard input is not a pipe or a file")
     spec = SourceSpec(
-        name or redact_url(source),
+        name or default_name(source, channel, track),
         source,
         channel=channel,
         track=track,
@@ -56,6 +59,7 @@ def listen(
         loop=loop,
         raw=None if rate is None else RawPcm(rate, channels or 1, (pcm_format or "s16le").lower()),
         ca_file=ca_file,
+        title_encoding=title_encoding or TITLE_ENCODING,
         may_end=True,
     )
     listen_to(spec, Options(load_model(model), channel, track, silence_dbfs), output)

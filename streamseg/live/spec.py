@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from streamseg.errors import UsageError
+from streamseg.secrets import fingerprint, redact_url
 
 HTTP_SCHEMES = ("http", "https")
 PACKET_SCHEMES = ("rtsp", "rtp", "udp")
@@ -109,3 +110,10 @@ class SourceSpec:
         if not (port if parts.scheme in ("rtp", "udp") else host):
             raise UsageError("the URL lacks its host or port")
         return Kind.HTTP if parts.scheme in HTTP_SCHEMES else Kind.PACKETS
+
+
+def default_name(url: str, channel: int | None, track: int | None) -> str:
+    """The URL without its secrets, and whatever else it takes to keep two sources apart in a report."""
+    marks = [fingerprint(url), track and f"track {track}", channel and f"channel {channel}"]
+    suffix = ", ".join(mark for mark in marks if isinstance(mark, str))
+    return f"{redact_url(url)} ({suffix})" if suffix else redact_url(url)

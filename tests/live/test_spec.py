@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamseg.errors import UsageError
-from streamseg.live.spec import Kind, RawPcm, SourceSpec
+from streamseg.live.spec import Kind, RawPcm, SourceSpec, default_name
 from streamseg.secrets import redact, redact_url
 from tests.support import CLIP
 
@@ -67,3 +67,25 @@ def test_a_secret_with_any_punctuation_is_hidden(before, after):
     secret = f"{before}hunter2{after}"
     for url in (f"http://dj:{secret}@host/fm", f"http://host/fm?key={secret}", f"http://host?key={secret}"):
         assert "hunter2" not in redact(url) + redact_url(url.replace("a", ' "'))
+
+
+def test_sources_that_differ_only_in_what_is_hidden_get_different_names():
+    urls = [
+        *(f"http://host/stream?{query}" for query in ("id=1", "id=2", "id=1&token=hunter2", "mail=a@b&id=1")),
+        *(f"http://host:8000/stream?mail=a@b&id={number}" for number in (1, 2)),
+        *(f"http://{user}:hunter2@host/stream" for user in ("fm1", "fm2")),
+        *(f"http://host/{station}_AAC_128000_stereo_main" for station in ("FM1", "FM2")),
+        *(f"http://host/i/{station}@1234/master.m3u8" for station in ("fm1", "fm2")),
+        *(f"rtsp://host/air;channel={number}" for number in (1, 2)),
+    ]
+    names = [default_name(url, None, None) for url in urls]
+    names += [default_name("mic", *choice) for choice in ((None, None), (1, None), (2, None), (None, 2), (2, 2))]
+    assert len(set(names)) == len(names)
+    assert "hunter2" not in str(names)
+
+
+def test_a_name_is_the_same_in_every_release_and_with_every_password():
+    assert default_name("http://host/fm", None, None) == "http://host/fm"
+    assert default_name("http://host/stream?id=1", 2, None) == "http://host/stream?*** (fe716b5d, channel 2)"
+    first, second = (default_name(f"http://dj:{each}@host/?id=1&pass={each}", None, None) for each in ("a", "b@:c"))
+    assert first.partition(" ")[2] == second.partition(" ")[2] != ""

@@ -25,7 +25,10 @@ def explain(error: Exception) -> Outage:
         case HTTPException() if not isinstance(error, ConnectionError):
             return Outage(Reason.HTTP_ERROR, "the server's answer is not valid HTTP")
         case ssl.SSLCertVerificationError():
-            return Outage(Reason.TLS_ERROR, f"the certificate is not accepted: {error.verify_message}")
+            advice = "; it must name the host in its subjectAltName" * ("mismatch" in error.verify_message)
+            return Outage(
+                Reason.TLS_ERROR, f"the certificate is not accepted: {error.verify_message.rstrip('.')}{advice}"
+            )
         case ssl.SSLError():
             return Outage(Reason.TLS_ERROR, f"TLS failed: {error.reason}")
         case ConnectionRefusedError():
