@@ -16,15 +16,16 @@ from contextlib import suppress
 
 from streamseg.daemon.alarms.delivery import Delivery
 from streamseg.daemon.alarms.targets import trial_alarm
-from streamseg.daemon.board import Board
 from streamseg.daemon.config import Config, HttpConfig
 from streamseg.daemon.loading import load_config, missing_parts
+from streamseg.daemon.status import DaemonStatus
 from streamseg.daemon.storage.store import Store, StoredTimeline
 from streamseg.daemon.systemd import Systemd
 from streamseg.daemon.watch import Watch
 from streamseg.daemon.web.server import Server
 from streamseg.errors import StreamsegError
 from streamseg.live.monitor import STEP_S, Monitor, Update
+from streamseg.secrets import redact
 from streamseg.timeline.utc import DAY_S
 from streamseg.version import __version__
 
@@ -52,14 +53,13 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
             signal.signal(number, self._note_signal)
         _raise_descriptor_limit()
-        self._systemd, self._board, self._store, self._monitor = Systemd(), Board(), Store(), Monitor()
+        self._systemd, self._status, self._store, self._monitor = Systemd(), DaemonStatus(), Store(), Monitor()
         self._config, self._timelines = config, self._open_timelines(config)
-        self._server = Server(self._board, config.http)
+        self._server = Server(self._status, config.http)
         self._delivery = Delivery(config)
         self._watches: dict[str, tuple[Watch, StoredTimeline]] = {}
         self._to_change: deque[str] = deque()
         self._reload: Future[_Prepared | None] | None = None
-        self._reload_failed = False
         self._publish_at = self._save_at = 0.0
 
     def run(self) -> bool:
@@ -120,9 +120,9 @@ class Service:
     def _publish(self) -> None:
         sources = {name: self._watches[name][0].status() for name in self._config.sources if name in self._watches}
         problems = tuple(filter(None, (self._store.problem, *self._delivery.problems)))
-        self._board.publish(sources, problems)
+        self._status.publish(sources, problems)
         up, alarms = sum(each.up for each in sources.values()), sum(len(each.alarms) for each in sources.values())
-        notes = (*problems, "the last reload failed") if self._reload_failed else problems
+        notes = (*problems, "the last reload failed") if self._status.reload_error else problems
         self._systemd.alive("; ".join((f"{up} of {len(sources)} sources up, {alarms} alarms", *notes)))
 
     def _stop(self) -> bool:
@@ -152,7 +152,6 @@ class Service:
                 threading.Thread(target=self._prepare_reload, args=(self._reload,), name="reload", daemon=True).start()
         elif self._reload.done():
             prepared, self._reload = self._reload.result(), None
-            self._reload_failed = prepared is None
             if prepared:
                 self._adopt(*prepared)
                 log.info("reloaded: %s", self._config.summary, extra={"event": "reloaded"})
@@ -167,8 +166,9 @@ class Service:
             config = load_config(self._config.path)
             timelines = self._open_timelines(config)
             self._move_server(config.http)
-            prepared = config, timelines
+            prepared, self._status.reload_error = (config, timelines), None
         except (StreamsegError, OSError) as error:
+            self._status.reload_error = redact(str(error))
             log.error("keeping the old configuration: %s", error, extra={"event": "reload_failed"})
         finally:
             result.set_result(prepared)
@@ -185,9 +185,9 @@ class Service:
             return
         old.stop()  # First, because the two addresses may overlap.
         try:
-            self._server = Server(self._board, http)
+            self._server = Server(self._status, http)
         except StreamsegError:
-            self._server = Server(self._board, old.config)
+            self._server = Server(self._status, old.config)
             self._server.start()
             raise
         self._server.start()

@@ -8,8 +8,8 @@ from typing import Any
 
 from streamseg.daemon.alarms.rules import Alarms
 from streamseg.daemon.alarms.targets import sentence
-from streamseg.daemon.board import ENDED, Status, Totals
 from streamseg.daemon.config import Source
+from streamseg.daemon.status import ENDED, SourceStatus, Totals
 from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE, Audio, to_dbfs
 from streamseg.live.monitor import Update
 from streamseg.timeline.records import TRIPPED, AlarmRecord, SpanRecord, StretchRecord
@@ -77,7 +77,7 @@ class Watch:
             records.append(record)
         return records
 
-    def status(self) -> Status:
+    def status(self) -> SourceStatus:
         name, update = self.source.spec.name, self._latest
         totals = Totals(self._label_s.copy(), self._gaps.copy(), self._gap_s.copy())
         always: dict[str, Any] = {
@@ -86,8 +86,8 @@ class Watch:
             "totals": totals,
         }
         if update is None or update.ended:
-            return Status(name, self.source.folder, reason=ENDED if update else None, **always)
-        return Status(
+            return SourceStatus(name, self.source.folder, reason=ENDED if update else None, **always)
+        return SourceStatus(
             name,
             self.source.folder,
             up=update.up,
@@ -97,6 +97,8 @@ class Watch:
             title=update.title,
             lag_s=update.lag_s,
             open_since_utc=update.reported_utc,
+            detail=update.detail,
+            heard_until_utc=update.position_utc,
             **always,
         )
 

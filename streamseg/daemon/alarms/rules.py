@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streamseg.daemon.board import ActiveAlarm
+from streamseg.daemon.status import ActiveAlarm
 from streamseg.grid import HOPS_PER_S, StereoFault, to_power
 from streamseg.options import SILENCE_DBFS
 from streamseg.timeline.records import CLEARED, TRIPPED, AlarmRecord

@@ -11,7 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
-from streamseg.daemon.board import Board, Status
+from streamseg.daemon.status import DaemonStatus, SourceStatus
 from streamseg.daemon.web.historian import Historian
 from streamseg.reports.colours import COLOURS, SPARE_COLOURS
 from streamseg.timeline.utc import DAY_S, format_utc, parse_utc
@@ -27,7 +27,7 @@ _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def mount(app: web.Application, board: Board) -> None:
+def mount(app: web.Application, board: DaemonStatus) -> None:
     api = _Api(board)
     app.cleanup_ctx.append(api.lifetime)
     for name in ("status", "events", "timeline", "colours"):
@@ -43,10 +43,10 @@ async def _send_file(body: bytes, content_type: str, _: web.Request) -> web.Resp
 
 
 class _Api:
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, board: DaemonStatus) -> None:
+        self._status = board
         self._historian = Historian()
-        self._status, self._status_at = b"", -STATUS_KEPT_S
+        self._json, self._json_at = b"", -STATUS_KEPT_S
 
     async def lifetime(self, _: web.Application) -> AsyncIterator[None]:
         yield
@@ -72,7 +72,7 @@ class _Api:
 
     async def timeline(self, request: web.Request) -> web.Response:
         name = request.query.get("source", "")
-        if not (status := self._board.sources.get(name)):
+        if not (status := self._status.sources.get(name)):
             return _refusal(404, f"no source is named {name!r}")
         try:
             length_s, bins = _number(request, "seconds", 600, MAX_WINDOW_S), _number(request, "bins", 1000, MAX_BINS)
@@ -85,18 +85,18 @@ class _Api:
         return web.Response(body=answer, content_type="application/json")
 
     def _status_json(self) -> bytes:
-        if time.monotonic() - self._status_at >= STATUS_KEPT_S:
+        if time.monotonic() - self._json_at >= STATUS_KEPT_S:
             status = {
                 "now_utc": format_utc(time.time()),
-                "age_s": round(self._board.age_s, 1),
-                "problems": self._board.problems,
-                "sources": [_describe(status) for status in self._board.sources.values()],
+                "age_s": round(self._status.age_s, 1),
+                "problems": self._status.problems,
+                "sources": [_describe(status) for status in self._status.sources.values()],
             }
-            self._status, self._status_at = json.dumps(status).encode(), time.monotonic()
-        return self._status
+            self._json, self._json_at = json.dumps(status).encode(), time.monotonic()
+        return self._json
 
 
-def _describe(status: Status) -> dict[str, Any]:
+def _describe(status: SourceStatus) -> dict[str, Any]:
     return {
         "name": status.name,
         "up": status.up,

@@ -1,4 +1,4 @@
-"""`/healthz` and `/metrics`, both made from the board when they are asked for."""
+"""`/healthz` and `/metrics`, both made from the daemon's status when they are asked for."""
 
 from collections.abc import Iterator
 
@@ -7,15 +7,16 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from streamseg.daemon.board import ENDED, Board, Status
+from streamseg.daemon.status import ENDED, DaemonStatus, SourceStatus
+from streamseg.live.events import Reason
 from streamseg.version import __version__
 
 STUCK_AFTER_S = 10.0
 
 
-def mount(app: web.Application, board: Board) -> None:
+def mount(app: web.Application, daemon: DaemonStatus) -> None:
     registry = CollectorRegistry()
-    registry.register(_Metrics(board))
+    registry.register(_Metrics(daemon))
     ProcessCollector(registry=registry)
 
     async def metrics(_: web.Request) -> web.Response:
@@ -24,13 +25,13 @@ def mount(app: web.Application, board: Board) -> None:
 
     async def healthz(request: web.Request) -> web.Response:
         """A station's trouble fails only the checks that ask about sources: restarting us would not mend it."""
-        sources, problems = board.sources, list(board.problems)
+        sources, problems = daemon.sources, list(daemon.problems)
         if (name := request.match_info.get("name")) is not None:
             if name not in sources:
                 raise web.HTTPNotFound(text="No such source.\n")
             sources = {name: sources[name]}
-        if board.age_s > STUCK_AFTER_S:
-            problems.append(f"the audio loop has been stuck for {board.age_s:.0f} s")
+        if daemon.age_s > STUCK_AFTER_S:
+            problems.append(f"the audio loop has been stuck for {daemon.age_s:.0f} s")
         reasons = {name: status.reason or "connecting" for name, status in sources.items() if not status.up}
         down = {name: reason for name, reason in reasons.items() if reason != ENDED}
         alarms = {name: [alarm.name for alarm in status.alarms] for name, status in sources.items() if status.alarms}
@@ -40,23 +41,23 @@ def mount(app: web.Application, board: Board) -> None:
         return web.json_response(report, status=200 if passes else 503)
 
     app.router.add_get("/metrics", metrics)
-    for path in ("/healthz", "/healthz/sources", "/healthz/sources/{name}"):
+    for path in ("/healthz", "/healthz/sources", "/healthz/sources/{name:.+}"):
         app.router.add_get(path, healthz)
 
 
 class _Metrics(Collector):
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, daemon: DaemonStatus) -> None:
+        self._status = daemon
 
     def collect(self) -> Iterator[Metric]:
-        board = self._board
+        daemon = self._status
         yield InfoMetricFamily("streamseg", "The running release.", {"version": __version__})
-        yield GaugeMetricFamily("streamseg_loop_age_seconds", "Time since the audio loop last ran.", board.age_s)
-        yield GaugeMetricFamily("streamseg_problems", "Faults of the daemon that /healthz lists.", len(board.problems))
-        yield from _source_metrics(list(board.sources.values()))
+        yield GaugeMetricFamily("streamseg_loop_age_seconds", "Time since the audio loop last ran.", daemon.age_s)
+        yield GaugeMetricFamily("streamseg_problems", "Faults of the daemon that /healthz lists.", len(daemon.problems))
+        yield from _source_metrics(list(daemon.sources.values()))
 
 
-def _source_metrics(statuses: list[Status]) -> tuple[Metric, ...]:
+def _source_metrics(statuses: list[SourceStatus]) -> tuple[Metric, ...]:
     def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
         return GaugeMetricFamily(f"streamseg_source_{name}", meaning, labels=("source", *labels))
 
@@ -80,9 +81,9 @@ def _source_metrics(statuses: list[Status]) -> tuple[Metric, ...]:
         for name, seconds in status.totals.label_s.items():
             label.add_metric([source, name], name == status.label)
             label_seconds.add_metric([source, name], seconds)
-        for reason, count in status.totals.gaps.items():
-            gaps.add_metric([source, reason], count)
-            gap_seconds.add_metric([source, reason], status.totals.gap_s[reason])
+        for reason in Reason:  # Each starts at 0, or Prometheus's `increase` would miss its first gap.
+            gaps.add_metric([source, reason], status.totals.gaps.get(reason, 0))
+            gap_seconds.add_metric([source, reason], status.totals.gap_s.get(reason, 0))
         for name in status.alarm_names:
             alarm.add_metric([source, name], any(active.name == name for active in status.alarms))
     return up, level, lag, label, alarm, label_seconds, gaps, gap_seconds

@@ -1,6 +1,6 @@
 """The HTTP server, on a thread of its own: health, metrics and the wall, behind one guard.
 
-It reads nothing of the audio loop's but the board, and rations its own CPU time, so no client can slow the audio.
+It reads nothing of the audio loop's but its status, and rations its own CPU time, so no client can slow the audio.
 """
 
 import asyncio
@@ -20,8 +20,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from streamseg.daemon.board import Board
 from streamseg.daemon.config import HttpConfig, is_loopback
+from streamseg.daemon.status import DaemonStatus
 from streamseg.daemon.web import api, health
 from streamseg.errors import StreamsegError
 
@@ -41,10 +41,10 @@ _HEADERS = {
 class Server:
     """Binds its address when made, and serves inside a `with` block or between `start` and `stop`."""
 
-    def __init__(self, board: Board, config: HttpConfig) -> None:
+    def __init__(self, daemon: DaemonStatus, config: HttpConfig) -> None:
         self.config = config
         """May be replaced by one with the same address, to change the token."""
-        self._board = board
+        self._status = daemon
         try:
             family, *_, address = socket.getaddrinfo(*config.address, type=socket.SOCK_STREAM)[0]
             self._socket = socket.create_server(address, family=family)
@@ -75,8 +75,8 @@ class Server:
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
         app = web.Application(middlewares=[self._guard])
         app.on_response_prepare.append(_add_headers)
-        health.mount(app, self._board)
-        api.mount(app, self._board)
+        health.mount(app, self._status)
+        api.mount(app, self._status)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.25, handler_cancellation=True)
         await runner.setup()
 

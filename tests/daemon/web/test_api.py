@@ -6,8 +6,8 @@ import urllib.request
 import psutil
 import pytest
 
-from streamseg.daemon.board import ActiveAlarm, Board, Status
 from streamseg.daemon.config import HttpConfig
+from streamseg.daemon.status import ActiveAlarm, DaemonStatus, SourceStatus
 from streamseg.daemon.web import api
 from streamseg.daemon.web.historian import Historian
 from streamseg.daemon.web.server import Server
@@ -18,9 +18,11 @@ from tests.servers import wait_for
 
 @pytest.fixture
 def wall(tmp_path):
-    board = Board()
+    board = DaemonStatus()
     stored.write_daily(tmp_path, stored.run_records([("owl", 30), ("gap", 30)], "2026-03-01T06:00:00Z"))
-    board.publish({"fm 1": Status("fm 1", tmp_path, True, None, "owl", -20.04, "Hi", 0.1, (ActiveAlarm("hum", 1),), 2)})
+    board.publish(
+        {"fm 1": SourceStatus("fm 1", tmp_path, True, None, "owl", -20.04, "Hi", 0.1, (ActiveAlarm("hum", 1),), 2)}
+    )
     with Server(board, HttpConfig(listen="127.0.0.1:0")) as server:
         yield board, server.port
 
@@ -65,7 +67,7 @@ def test_a_client_that_stops_reading_is_dropped_while_others_go_on(wall, tmp_pat
     board, port = wall
     monkeypatch.setattr(api, "EVENT_EVERY_S", 0.02)
     monkeypatch.setattr(api, "SEND_TIMEOUT_S", 2)
-    board.publish({"big": Status("big", tmp_path, title="x" * 500_000)})
+    board.publish({"big": SourceStatus("big", tmp_path, title="x" * 500_000)})
 
     def is_served(client):
         sockets = psutil.Process().net_connections()

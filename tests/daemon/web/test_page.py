@@ -10,8 +10,8 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from streamseg.daemon.board import ActiveAlarm, Board, Status
 from streamseg.daemon.config import HttpConfig
+from streamseg.daemon.status import ActiveAlarm, DaemonStatus, SourceStatus
 from streamseg.daemon.web.server import Server
 from streamseg.reports.colours import COLOURS
 from tests import stored
@@ -49,7 +49,7 @@ def page(browser):
     assert not faults
 
 
-class LiveBoard(Board):
+class LiveBoard(DaemonStatus):
     age_s = 0.0
 
 
@@ -87,7 +87,7 @@ def test_a_day_from_the_stored_files_is_drawn_to_scale(page, wall, tmp_path):
     began = time.time() // 60 * 60 - 18 * 3600
     parts = [("music", 60)] * 360 + [("gap", 60)] * 180 + [("speech", 60)] * 540
     stored.write_daily(tmp_path, stored.run_records(parts, began))
-    board.publish({"fm1": Status("fm1", tmp_path, True, label="owl", open_since_utc=began + 18 * 3600)})
+    board.publish({"fm1": SourceStatus("fm1", tmp_path, True, label="owl", open_since_utc=began + 18 * 3600)})
     page.goto(url)
     page.get_by_role("button", name="24 h").click()
     canvas = page.locator("canvas")
@@ -104,9 +104,11 @@ def test_a_day_from_the_stored_files_is_drawn_to_scale(page, wall, tmp_path):
 @pytest.mark.parametrize("width", [360, 1920])
 def test_300_sources_with_the_troubled_ones_first(page, wall, tmp_path, width):
     board, url = wall
-    sources = {f"fm{n}": Status(f"fm{n}", tmp_path, True, None, "music", -14.0, "long " * 200) for n in range(300)}
-    sources["fm200"] = Status("fm200", tmp_path, reason="refused")
-    sources["fm0"] = Status("fm0", tmp_path, reason="ended")
+    sources = {
+        f"fm{n}": SourceStatus(f"fm{n}", tmp_path, True, None, "music", -14.0, "long " * 200) for n in range(300)
+    }
+    sources["fm200"] = SourceStatus("fm200", tmp_path, reason="refused")
+    sources["fm0"] = SourceStatus("fm0", tmp_path, reason="ended")
     board.publish(sources)
     asked = set()
     page.on("request", lambda request: asked.update(re.findall(r"source=(\w+)", request.url)))

@@ -4,14 +4,17 @@ import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from urllib.parse import quote
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
-from streamseg.daemon.board import ActiveAlarm, Board, Status
 from streamseg.daemon.config import HttpConfig
+from streamseg.daemon.status import ActiveAlarm, DaemonStatus, SourceStatus, Totals
 from streamseg.daemon.web import health
 from streamseg.daemon.web import server as server_module
 from streamseg.daemon.web.server import Server
+from streamseg.live.events import Reason
 from tests.daemon.harness import get
 
 TOKEN = "correct horse"
@@ -19,16 +22,16 @@ PATHS = ("/", "/healthz", "/metrics")
 
 
 @pytest.fixture
-def board(tmp_path):
-    board = Board()
-    board.publish({"fm1": Status("fm1", tmp_path, up=True)})
-    return board
+def daemon(tmp_path):
+    daemon = DaemonStatus()
+    daemon.publish({"fm1": SourceStatus("fm1", tmp_path, up=True)})
+    return daemon
 
 
 @pytest.fixture
-def server(board, monkeypatch):
+def server(daemon, monkeypatch):
     monkeypatch.setattr(health, "STUCK_AFTER_S", 600)
-    with Server(board, HttpConfig(listen="127.0.0.1:0")) as server:
+    with Server(daemon, HttpConfig(listen="127.0.0.1:0")) as server:
         yield server
 
 
@@ -73,13 +76,13 @@ def test_a_token_guards_every_path_under_any_host_name(server, authorization, st
     assert {get(server.port, path, Authorization=authorization, Host="wall.example")[0] for path in PATHS} == {status}
 
 
-def test_health_tells_our_faults_from_those_of_the_stations(server, board, tmp_path, monkeypatch):
+def test_health_tells_our_faults_from_those_of_the_stations(server, daemon, tmp_path, monkeypatch):
     def statuses():
         return [get(server.port, f"/healthz{path}")[0] for path in ("", "/sources", "/sources/fm1", "/sources/fm2")]
 
     assert statuses() == [200, 200, 200, 404]
-    down = Status("fm2", tmp_path, reason="stalled", alarms=(ActiveAlarm("source_down", 1.0),))
-    board.publish({**board.sources, "fm2": down})
+    down = SourceStatus("fm2", tmp_path, reason="stalled", alarms=(ActiveAlarm("source_down", 1.0),))
+    daemon.publish({**daemon.sources, "fm2": down})
     assert statuses() == [200, 503, 200, 503]
     report = json.loads(get(server.port, "/healthz")[1])
     assert (report["status"], report["down"], report["alarms"]) == (
@@ -120,3 +123,18 @@ def test_many_requests_at_once_get_no_more_than_their_share_of_the_cpu(server, m
         assert set(clients.map(lambda _: get(server.port, "/metrics")[0], range(12))) == {200}
     wall_s, cpu_s = (last - first for first, last in zip(starts[0], starts[-1], strict=True))
     assert cpu_s <= server_module.CPU_BURST_S + server_module.CPU_SHARE * wall_s + 0.01
+
+
+@pytest.mark.parametrize("name", ["{night}", "100% hits?", "Ö1 #2"])
+def test_any_name_has_its_health(server, daemon, tmp_path, name):
+    daemon.publish({name: SourceStatus(name, tmp_path, up=True)})
+    assert get(server.port, f"/healthz/sources/{quote(name)}")[0] == 200
+
+
+def test_gap_counters_start_at_zero(server, daemon, tmp_path):
+    daemon.publish({"fm1": SourceStatus("fm1", tmp_path, totals=Totals(gaps={"stalled": 2}, gap_s={"stalled": 7.5}))})
+    families = {each.name: each for each in text_string_to_metric_families(get(server.port, "/metrics")[1])}
+    for name, stalled in [("gaps", 2), ("gap_seconds", 7.5)]:
+        counts = {sample.labels["reason"]: sample.value for sample in families[f"streamseg_source_{name}"].samples}
+        assert counts == dict.fromkeys(Reason, 0) | {"stalled": stalled}
+        assert {"decode_error", "not_running", "http_error"} < counts.keys()

@@ -30,7 +30,7 @@ class Totals:
 
 
 @dataclass(frozen=True, slots=True)
-class Status:
+class SourceStatus:
     name: str
     folder: Path
     """Holds `<UTC date>.jsonl`."""
@@ -49,17 +49,25 @@ class Status:
     alarm_names: tuple[str, ...] = ()
     """Every alarm that can trip."""
     totals: Totals = Totals()
+    detail: str | None = None
+    """Why the source is down, in the log's words."""
+    heard_until_utc: float | None = None
+    """Where the audio that has arrived ends."""
 
 
-class Board:
+class DaemonStatus:
+    """The audio loop's latest word on every source and on itself: all that the web server knows of it."""
+
     def __init__(self) -> None:
-        self.sources: Mapping[str, Status] = {}
+        self.sources: Mapping[str, SourceStatus] = {}
         """By name, in the order of the configuration."""
         self.problems: tuple[str, ...] = ()
         """What is wrong with the daemon itself, such as a full disk, in sentences."""
+        self.reload_error: str | None = None
+        """Why the last reload was refused. The old configuration works on, so this is not among the `problems`."""
         self._published_at = time.monotonic()
 
-    def publish(self, sources: Mapping[str, Status], problems: tuple[str, ...] = ()) -> None:
+    def publish(self, sources: Mapping[str, SourceStatus], problems: tuple[str, ...] = ()) -> None:
         self.sources, self.problems, self._published_at = sources, problems, time.monotonic()
 
     @property
