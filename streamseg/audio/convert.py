@@ -18,7 +18,7 @@ CHUNK_SAMPLES = 1 << 15
 """What the resampler is given at once. More would fall out of the CPU's cache."""
 LIVE_SLICE_SAMPLES = 11_520
 """The same for live sources, of which there may be hundreds: its buffers grow with the most it was ever given."""
-LIVE_BLOCK_S = 0.9
+LIVE_BLOCK_S = 4.0
 """The longest block of a live source, as in a burst. `convert_pending` gives shorter ones."""
 BLOCK_VALUES = 1 << 20
 """Blocks of many channels are cut shorter, to keep memory constant."""

@@ -3,7 +3,6 @@
 import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -46,14 +45,11 @@ class Stopped(Exception):
     """Unwinds an input whose source has been removed."""
 
 
-class _EndOfFrames:
-    """What the converter holds is to be given out."""
-
-
 class Feed:
     """Carries one source's audio and events from its input to the worker's loop, paces it, and watches for a stall.
 
-    The input runs in a thread of its own, and calls the methods down to `hand_over`. The loop calls the rest.
+    The input runs in a thread of its own, and calls the methods down to `hand_over`. The loop calls the rest,
+    and holds `lock` from `read` to `take`.
     """
 
     def __init__(self, spec: SourceSpec, awake: AwakeTime | None = None, hurry: threading.Event | None = None) -> None:
@@ -73,6 +69,8 @@ class Feed:
         """Whether any attempt has given live audio."""
         self.timing = Timing.LIVE
         self.converter = Converter(channel=spec.channel, block_s=LIVE_BLOCK_S)
+        self.lock = threading.RLock()
+        """Guards the converter, and what is waiting to be taken."""
         self._awake, self._hurry = awake or AwakeTime(), hurry or threading.Event()
         self._deadline = self._reported_deadline = math.inf
         """When the source counts as stalled, in awake time, unless audio comes first."""
@@ -80,9 +78,8 @@ class Feed:
         """Whether the input's thread is waiting by our own choice, and so cannot be stuck."""
         self._began_at = self._due = self._burst_s = 0.0
         self._speed = 1.0
-        self._inbox: deque[InputEvent | Decoded | _EndOfFrames] = deque()
-        self._put_s = self._taken_s = self._frames_at = 0.0
-        self._outbox: list[InputEvent] = []
+        self._waiting: list[InputEvent] = []
+        self._waiting_s = self._frames_at = 0.0
         self._poll: Poll | None = None
         self._caught_up_at = 0.0
         self._error: Exception | None = None
@@ -113,7 +110,11 @@ class Feed:
         self.expect_audio()
 
     def put(self, event: InputEvent) -> None:
-        self._inbox.append(event)
+        """It follows all the audio that has been delivered, to within a hop."""
+        with self.lock:
+            self.converter.resample()
+            self._pass_on(*convert_pending([self.converter]))
+            self._waiting.append(event)
 
     def expect_audio(self) -> None:
         self._deadline = math.inf if self.timing is Timing.PIPED else self._awake.now() + self.stall_s
@@ -151,23 +152,22 @@ class Feed:
         for whole in blocks:
             for block in _in_parts(whole) if self.timing is Timing.RECORDED else (whole,):
                 self._admit(block)
-                self.put(Arrival(block, time.monotonic()))
-                if isinstance(block, Audio) or self.timing is not Timing.LIVE:
-                    self._heard()
+                with self.lock:
+                    self._frames_at = time.monotonic()
+                    self._pass_on([block])
 
     def deliver_frames(self, frames: Iterable[Decoded]) -> None:
-        """The loop converts the frames of all its sources at once. A recording is faster in long blocks."""
+        """A burst of frames is converted here, in long blocks. The loop converts what is left at its next tick."""
         if self.timing is Timing.RECORDED:
             return self.deliver(convert(frames, channel=self.spec.channel, block_s=self.replay_block_s))
         try:
             for frame in frames:
                 self._admit(frame)
-                self._frames_at = time.monotonic()
-                self._inbox.append(frame)
+                with self.lock:
+                    self._frames_at = time.monotonic()
+                    self._convert(frame)
         finally:
-            self._inbox.append(_EndOfFrames())
-        if self.timing is Timing.PIPED:  # There will be no second attempt, so this one must hear of any error.
-            self._wait_for_room(0.0)
+            self._flush()
         return None
 
     @property
@@ -178,23 +178,19 @@ class Feed:
         """Let the loop read the source from here on. This thread sleeps until that fails, and then raises the error."""
         self._caught_up_at, self._resting, self._poll = self._awake.now(), True, poll
         self._failed.wait()
-        self._inbox.append(_EndOfFrames())
+        self._flush()
         assert self._error is not None
         raise self._error
 
     def read(self) -> None:
         """Take in what has come since the last tick. The converter is then ready for `convert_pending`."""
-        poll = self._poll  # Before the inbox is looked at, which then holds all that came before the hand-over.
-        if self._inbox:
-            for _ in range(len(self._inbox)):
-                self._take_in(self._inbox.popleft())
-            self._emptied.set()
         try:
-            if poll:
-                self._read_polled(poll)
+            if self._poll:
+                self._read_polled(self._poll)
             self.converter.resample()
         except Exception as error:  # Whatever went wrong, it must end as this source's gap.
-            self._fail(error)
+            self._poll, self._error = None, error
+            self._failed.set()
         if self.overdue_s > OVERDUE_S and self._reported_deadline != self._deadline:
             self._reported_deadline = self._deadline
             self.report(self.stalled())
@@ -207,7 +203,10 @@ class Feed:
     def take(self, blocks: list[Block]) -> list[InputEvent]:
         """All that there is to tell, ending with the `blocks` that the converter has just given."""
         self._pass_on(blocks)
-        events, self._outbox = self._outbox, []
+        events, self._waiting = self._waiting, []
+        was_full, self._waiting_s = self._waiting_s > MAX_WAITING_S, 0.0
+        if was_full:
+            self._emptied.set()
         return events
 
     def _check(self) -> None:
@@ -215,10 +214,6 @@ class Feed:
             raise Stopped
         if self._error:
             raise self._error
-
-    def _heard(self) -> None:
-        self.was_live |= self.timing is Timing.LIVE
-        self.expect_audio()
 
     def _count(self, length_s: float, now: float) -> None:
         """A live stream can save up for one burst, but no more."""
@@ -233,36 +228,16 @@ class Feed:
         length_s, now = _length_s(audio), time.monotonic()
         if not (self._burst_s and isinstance(audio, Missing)):
             self._count(length_s, now)
-        if self._due > now or self._put_s - self._taken_s > MAX_WAITING_S:
+        if self._due > now or self._waiting_s > MAX_WAITING_S:
             self._resting, left_s = True, self._deadline - self._awake.now()
             self.sleep(self._due - now)
-            self._wait_for_room(MAX_WAITING_S)
+            while self._waiting_s > MAX_WAITING_S:
+                if self.timing is not Timing.LIVE:
+                    self._hurry.set()
+                self._emptied.wait(TICK_S)
+                self._emptied.clear()
+                self._check()
             self._deadline, self._resting = max(self._deadline, self._awake.now() + left_s), False
-        self._put_s += length_s
-
-    def _wait_for_room(self, waiting_s: float) -> None:
-        while self._put_s - self._taken_s > waiting_s:
-            if self.timing is not Timing.LIVE:
-                self._hurry.set()
-            self._emptied.wait(TICK_S)
-            self._emptied.clear()
-            self._check()
-
-    def _take_in(self, item: InputEvent | Decoded | _EndOfFrames) -> None:
-        try:
-            if isinstance(item, Decoded):
-                self._convert(item)
-            elif isinstance(item, _EndOfFrames):
-                converter, self.converter = self.converter, Converter(channel=self.spec.channel, block_s=LIVE_BLOCK_S)
-                self._pass_on(converter.flush())
-            else:
-                self.converter.resample()
-                self._pass_on(convert_pending([self.converter])[0])
-                self._outbox.append(item)
-        except Exception as error:
-            self._fail(error)
-        if isinstance(audio := item.block if isinstance(item, Arrival) else item, Decoded | Audio):
-            self._taken_s += _length_s(audio)
 
     def _read_polled(self, poll: Poll) -> None:
         self._frames_at, read_s = (now := time.monotonic()), 0.0
@@ -279,20 +254,21 @@ class Feed:
         self.time_left()
 
     def _convert(self, frame: Decoded) -> None:
-        if not self._error and (
-            blocks := self.converter.skip(frame) if isinstance(frame, Missing) else self.converter.push_frame(frame)
-        ):
+        if blocks := self.converter.skip(frame) if isinstance(frame, Missing) else self.converter.push_frame(frame):
             self._pass_on(blocks)
+
+    def _flush(self) -> None:
+        with self.lock:
+            converter, self.converter = self.converter, Converter(channel=self.spec.channel, block_s=LIVE_BLOCK_S)
+            self._pass_on(converter.flush())
 
     def _pass_on(self, blocks: list[Block]) -> None:
         for block in blocks:
-            self._outbox.append(Arrival(block, self._frames_at))
-            if isinstance(block, Audio):
-                self._heard()
-
-    def _fail(self, error: Exception) -> None:
-        self._poll, self._error = None, self._error or error
-        self._failed.set()
+            self._waiting.append(Arrival(block, self._frames_at))
+            self._waiting_s += block.sample_count / SAMPLE_RATE
+            if isinstance(block, Audio) or self.timing is not Timing.LIVE:
+                self.was_live |= self.timing is Timing.LIVE
+                self.expect_audio()
 
 
 def _length_s(item: Decoded | Block) -> float:

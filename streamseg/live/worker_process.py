@@ -16,7 +16,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 
@@ -57,11 +57,9 @@ class Loop:
         sources, events = list(self._sources.values()), dict[int, list[InputEvent]]()
         for first in range(0, len(sources), SOURCES_AT_ONCE):
             group = sources[first : first + SOURCES_AT_ONCE]
-            for source in group:
-                source.read()
-            for source, blocks in zip(group, convert_pending([each.feed.converter for each in group]), strict=True):
-                if told := [Paused(now)] * paused + source.feed.take(blocks):
-                    events[source.key] = told
+            for source, told in zip(group, _collect(group), strict=True):
+                if told or paused:
+                    events[source.key] = [Paused(now), *told] if paused else told
         self._tend_threads()
         return Batch(now, events)
 
@@ -84,6 +82,15 @@ class Loop:
                 del self._sources[source.key]
             elif source.thread.ident and source.feed.overdue_s > HUNG_S:
                 signal.pthread_kill(source.thread.ident, signal.SIGABRT)
+
+
+def _collect(sources: list[_Source]) -> list[list[InputEvent]]:
+    with ExitStack() as locks:
+        for source in sources:
+            locks.enter_context(source.feed.lock)
+            source.read()
+        converted = convert_pending([source.feed.converter for source in sources])
+        return [source.feed.take(blocks) for source, blocks in zip(sources, converted, strict=True)]
 
 
 def main(channel: socket.socket, crash_descriptor: int) -> None:
