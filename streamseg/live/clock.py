@@ -324,9 +324,8 @@ class Clock:
 
     def _place_burst(self, *, endless: bool) -> None:
         held, date = self._held, self._dates.first
-        self._follows_dates = date is not None and self._can_be_true(date, held.start)
-        if date is not None and self._follows_dates:
-            start, self._lag_s = date, max(0.0, held.start - date)
+        if date is not None and -MAX_AHEAD_S <= held.start - date <= MAX_DATE_AGE_S + self._opened.jitter_s:
+            start, self._lag_s, self._follows_dates = date, max(0.0, held.start - date), True
         else:
             start, self._lag_s = held.first_at if endless else held.start, 0.0
         self._refill_s = min(max(0.0, held.first_at - start - self._lag_s) + self._opened.jitter_s, MAX_BURST_S)
@@ -405,16 +404,14 @@ class Clock:
         room_s = MAX_BURST_S if self.state is State.BURST else now + MAX_AHEAD_S - self._end() - self._held.length_s
         if DATE_JUMP_S < jump_s <= room_s:
             self._receive(self._dates.lose(jump_s), self._see(now - self._absorbed_s))
-        if self._follows_dates:
-            self._follows_dates = self._can_be_true(date, now)
-            if self._follows_dates:
-                self._target = date - self.position / SAMPLE_RATE - self._held.length_s
-            else:
-                self._lag_s = 0.0
-
-    def _can_be_true(self, date: float, latest: float) -> bool:
-        """`latest` is the latest time that the audio's arrival allows."""
-        return -MAX_AHEAD_S <= latest - date <= MAX_DATE_AGE_S + self._opened.jitter_s
+        if not self._follows_dates:
+            return
+        # Dates that fall ever further behind would hide a server that is too slow.
+        oldest_s = math.inf if now < self._excused_until else self._lag_s + 2 * self._opened.jitter_s
+        if -MAX_AHEAD_S <= now - date <= oldest_s:
+            self._target = date - self.position / SAMPLE_RATE - self._held.length_s
+        else:
+            self._follows_dates, self._lag_s = False, 0.0
 
     # Missing time
 

@@ -204,6 +204,16 @@ def test_audio_that_dates_show_to_be_lost_is_a_gap(date_error_s):
     assert station.error_s < 0.01
 
 
+def test_dates_are_still_followed_after_a_long_pause_of_this_host():
+    station = hls(lag_s=30)
+    station.pause(200)
+    for age_s in range(230, 30, -4):
+        station.send(age_s)
+    station.play(40, lag_s=30)
+    assert station.gaps == []
+    assert station.error_s < 0.01
+
+
 def test_a_loss_that_both_dates_and_decoder_report_counts_once():
     station = hls()
     station.wait(7)

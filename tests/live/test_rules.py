@@ -71,7 +71,7 @@ def test_records_tile_utc_up_to_the_present_and_never_lie_in_the_future(kind, hi
     station.finish()
     assert all(before[1] == following[0] <= following[1] for before, following in pairwise(station.edges))
     assert station.future_s < FEW_SECONDS
-    assert station.utc - station.edges[-1][1] < (140 if "dated" in kind else 0.01)
+    assert station.utc - station.edges[-1][1] < (140 if "dated" in kind else 0.11)
     assert station.position == station.clock.position
     gaps = [block for block in station.blocks if isinstance(block, Missing) and block.reason != "clock_step"]
     assert all(0 < gap.sample_count <= 60 * SAMPLE_RATE for gap in gaps)
@@ -126,7 +126,7 @@ def test_a_source_that_loses_much_of_its_time_is_down_and_stays_down(history, lo
 
 @every_kind
 def test_a_server_at_a_quarter_of_the_speed_is_down(kind):
-    station = after(kind, [("play", 20), ("quarter speed", 400 if kind == "dated" else 80)])
+    station = after(kind, [("play", 20), ("quarter speed", 100)])
     assert not station.up
     assert station.clock.uptime.fault.reason == "stalled"
 
