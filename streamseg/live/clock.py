@@ -23,10 +23,11 @@ pause of this host, the audio looks late, and what it does not make up is a gap.
 import math
 from collections import deque
 from collections.abc import Iterable
-from enum import Enum, auto
 
-from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Missing
+from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Block, Missing
 from streamseg.live.backlog import Backlog
+from streamseg.live.clock_states import TRANSITIONS, State, Trigger
+from streamseg.live.dates import Dates
 from streamseg.live.events import Arrival, Dated, Down, Ended, InputEvent, Opened, Paused, Reason, Timing, Title
 from streamseg.live.uptime import Uptime
 
@@ -57,75 +58,11 @@ _NEVER_WATCHED = (Reason.NOT_RUNNING, Reason.CLOCK_STEP)
 """Such a gap may last for weeks, and is known whole, so it is one record."""
 
 
-class State(Enum):
-    CONNECTING = auto()
-    """A connection's first audio is awaited, and nothing has failed."""
-    DOWN = auto()
-    """The same after a failure. The time that passes is given out as missing."""
-    BURST = auto()
-    """A connection's first audio is held, until it is known when it began."""
-    ON_TIME = auto()
-    """Audio is given out as it comes."""
-    LATE = auto()
-    """Audio is held, until it has caught up or has stopped gaining."""
-    AHEAD = auto()
-    """Audio is held, until its time has come."""
-    REPLAYING = auto()
-    """A recording's audio is given out as it comes, whatever the time."""
-
-
-class Trigger(Enum):
-    FIRST_AUDIO = auto()
-    PLACED = auto()
-    """The held audio has found its place."""
-    FELL_BEHIND = auto()
-    RAN_AHEAD = auto()
-    IS_RECORDING = auto()
-    INTERRUPTED = auto()
-    """What follows does not join what came before, but the source has not failed."""
-    FAILED = auto()
-
-
-TRANSITIONS: dict[State, dict[Trigger, State]] = {
-    State.CONNECTING: {
-        Trigger.FIRST_AUDIO: State.BURST,
-        Trigger.INTERRUPTED: State.CONNECTING,
-        Trigger.FAILED: State.DOWN,
-    },
-    State.DOWN: {
-        Trigger.FIRST_AUDIO: State.BURST,
-        Trigger.INTERRUPTED: State.DOWN,
-        Trigger.FAILED: State.DOWN,
-    },
-    State.BURST: {
-        Trigger.PLACED: State.ON_TIME,
-        Trigger.IS_RECORDING: State.REPLAYING,
-    },
-    State.ON_TIME: {
-        Trigger.FELL_BEHIND: State.LATE,
-        Trigger.RAN_AHEAD: State.AHEAD,
-        Trigger.INTERRUPTED: State.CONNECTING,
-        Trigger.FAILED: State.DOWN,
-    },
-    State.LATE: {
-        Trigger.PLACED: State.ON_TIME,
-    },
-    State.AHEAD: {
-        Trigger.PLACED: State.ON_TIME,
-        Trigger.IS_RECORDING: State.REPLAYING,
-    },
-    State.REPLAYING: {
-        Trigger.INTERRUPTED: State.CONNECTING,
-        Trigger.FAILED: State.DOWN,
-    },
-}
-"""No state that holds audio can be interrupted or fail: the audio must be placed first."""
-
-
 class Clock:
     """Turns what one input reports, whenever it arrives, into blocks that fill the run's time exactly once.
 
-    Second `s` of the run is at `origin + s + utc_offset_s` in UTC.
+    It is a state machine, whose table is in `clock_states.py`. Second `s` of the run is at
+    `origin + s + utc_offset_s` in UTC.
     """
 
     def __init__(self, utc_offset_s: float, resume_at: float | None = None) -> None:
@@ -154,7 +91,7 @@ class Clock:
         self._refill_s = 0.0
         """How far back a new connection's burst is likely to reach. So much of an outage is left unwritten."""
         self._target = self._earliest = self._window_s = 0.0
-        self._dates = _Dates()
+        self._dates = Dates()
         self._follows_dates = False
         self._lag_s = 0.0
         """How far the source's dates are behind the arrival of its audio."""
@@ -418,7 +355,7 @@ class Clock:
     def _interrupt(self, trigger: Trigger) -> None:
         self._flush(settled=False)
         self._go(trigger)
-        self._dates, self._follows_dates = _Dates(), False
+        self._dates, self._follows_dates = Dates(), False
 
     def _fail(self, down: Down) -> None:
         at = self._see(down.at)
@@ -474,41 +411,3 @@ class Clock:
             self.uptime.lose(self._end(), sample_count / SAMPLE_RATE, reason)
         self._out += [Missing(min(longest, left), str(reason)) for left in range(sample_count, 0, -longest)]
         self.position += sample_count
-
-
-class _Dates:
-    """Compares one connection's dates with the audio between them."""
-
-    def __init__(self) -> None:
-        self.first: float | None = None
-        """The date of the connection's first sample."""
-        self._last: float | None = None
-        self._samples_since = 0
-        self._samples_lost = 0
-        """What the last date showed to be lost. The decoder may yet report the same loss."""
-
-    def count(self, block: Block) -> Block | None:
-        """Returns the block, less any loss that is already known."""
-        if self._samples_lost and not isinstance(block, Audio):
-            known = min(self._samples_lost, block.sample_count)
-            self._samples_lost -= known
-            block = Missing(block.sample_count - known, block.reason)
-        self._samples_since += block.sample_count
-        return block if block.sample_count else None
-
-    def compare(self, date: float) -> float | None:
-        """How much later the date is than the last one and the audio since then make it. None if that is unknown."""
-        last, since_s = self._last, self._samples_since / SAMPLE_RATE
-        if last is None:
-            self.first = date - since_s
-        elif not since_s:  # A demuxer that is still probing has read ahead.
-            return None
-        self._last, self._samples_since, self._samples_lost = date, 0, 0
-        return None if last is None else date - last - since_s
-
-    def lose(self, length_s: float) -> Missing:
-        self._samples_lost = round(length_s * 1000) * SAMPLE_RATE // 1000
-        return Missing(self._samples_lost, Reason.DECODE_ERROR.value)
-
-    def shift(self, by_s: float) -> None:
-        self.first, self._last = (None if date is None else date + by_s for date in (self.first, self._last))

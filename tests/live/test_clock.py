@@ -5,7 +5,7 @@ import random
 import pytest
 
 from streamseg.grid import SAMPLE_RATE, Missing
-from streamseg.live.clock import TRANSITIONS, State
+from streamseg.live.clock_states import TRANSITIONS, State
 from streamseg.live.events import Arrival, Dated, Ended, Reason, Timing, Title
 from streamseg.timeline.utc import DAY_S
 from tests.live.simulation import BEGIN, OFFSET, Station
