@@ -61,3 +61,19 @@ def programme(began_utc, seconds, mean_s=12.0, seed=0):
             length = min(until - at, 600, day - at % day)
             yield label, length / 10
             at += length
+
+
+def add_incident(folder, since_utc, until_utc=None, alarm="dead_air", **fields):
+    """Append an alarm that trips after 30 s and clears after 10 s. Each day between restates it."""
+    trip = {"type": "alarm", "source": folder.name, "alarm": alarm, "state": "tripped", "message": "it is too quiet"}
+    trip |= {"start_utc": format_utc(since_utc + 30), "since_utc": format_utc(since_utc), **fields}
+    dated = [(since_utc + 30, trip)]
+    if until_utc:
+        days = range(int((since_utc + 30) // DAY_S) + 1, int((until_utc + 10) // DAY_S) + 1)
+        dated += [(day * DAY_S, trip | {"type": "open_alarm", "state": "open"}) for day in days]
+        times = {"start_utc": format_utc(until_utc + 10), "until_utc": format_utc(until_utc)}
+        dated.append((until_utc + 10, trip | {"state": "cleared", "message": "back to normal", **times}))
+    folder.mkdir(parents=True, exist_ok=True)
+    for utc_s, record in dated:
+        with (folder / f"{format_utc(utc_s)[:10]}.jsonl").open("a") as file:
+            file.write(json_line(record))

@@ -19,6 +19,16 @@ class ActiveAlarm(NamedTuple):
     since_utc: float
 
 
+class Unstored(NamedTuple):
+    """A span or a gap that is still open."""
+
+    start_utc: float
+    end_utc: float
+    gap: bool
+    name: str
+    """The label, or the gap's reason."""
+
+
 @dataclass(frozen=True, slots=True)
 class Totals:
     """Counted since the source was added."""
@@ -45,7 +55,7 @@ class SourceStatus:
     """How long the newest audio took from its reader through the engine."""
     alarms: tuple[ActiveAlarm, ...] = ()
     open_since_utc: float | None = None
-    """Where the stored spans and gaps end. From here on the source has carried `label`, or has been down."""
+    """Where the stored spans and gaps end."""
     alarm_names: tuple[str, ...] = ()
     """Every alarm that can trip."""
     totals: Totals = Totals()
@@ -53,6 +63,19 @@ class SourceStatus:
     """Why the source is down, in the log's words."""
     heard_until_utc: float | None = None
     """Where the audio that has arrived ends."""
+    open_label: str | None = None
+    """Like `label`, but it stays when the source goes down, until its span is stored."""
+
+    def unstored(self, now_utc: float) -> list[Unstored]:
+        """What follows the stored spans and gaps: the open span, and the time since the source went down."""
+        found: list[Unstored] = []
+        if start_utc := self.open_since_utc:
+            if label := self.open_label or self.label:
+                found.append(Unstored(start_utc, max(start_utc, self.heard_until_utc or now_utc), False, label))
+                start_utc = found[0].end_utc
+            if self.reason:
+                found.append(Unstored(start_utc, max(start_utc, now_utc), True, self.reason))
+        return found
 
 
 class DaemonStatus:

@@ -98,6 +98,7 @@ class Watch:
             lag_s=update.lag_s,
             open_since_utc=update.reported_utc,
             detail=update.detail,
+            open_label=update.label,
             heard_until_utc=update.position_utc,
             **always,
         )

@@ -7,7 +7,7 @@ from sys import intern
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from streamseg.errors import InputError
 from streamseg.timeline.records import GapRecord, Record, SpanRecord, StartRecord, TitleRecord
@@ -42,6 +42,9 @@ class Timeline:
 
     def settled(self) -> Self:
         """In order, with each moment once: a span counts before a gap, and then whichever began first."""
+        starts, ends = self.stretches["start"], self.stretches["end"]
+        if (starts[1:] >= ends[:-1]).all() and (starts < ends).all():
+            return replace(self, stretches=self.stretches.copy())
         spans, gaps = (_without_overlap(self.stretches[self.stretches["gap"] == gap]) for gap in (False, True))
         edges = np.unique(np.concatenate([part[key] for part in (spans, gaps) for key in ("start", "end")]))
         gap_at, span_at = _covering(gaps, edges[:-1]), _covering(spans, edges[:-1])
@@ -117,6 +120,13 @@ def to_timelines(records: Iterable[Record]) -> list[Timeline]:
             Timeline(source, dated, np.array(found, STRETCH), headers.get(source), titles[source])
             for (source, dated), found in rows.items()
         ]
+
+
+def to_stretches(starts: ArrayLike, ends: ArrayLike, gaps: ArrayLike, names: ArrayLike) -> Stretches:
+    """Dated rows of which only these columns are known. The others are 0."""
+    rows = np.zeros(np.shape(starts), STRETCH)
+    rows["start"], rows["end"], rows["gap"], rows["name"] = starts, ends, gaps, names
+    return rows
 
 
 def only_timeline(timelines: Sequence[Timeline], name: str) -> Timeline:

@@ -22,7 +22,9 @@ from aiohttp.typedefs import Handler
 
 from streamseg.daemon.config import HttpConfig, is_loopback
 from streamseg.daemon.status import DaemonStatus
-from streamseg.daemon.web import api, health
+from streamseg.daemon.web import health
+from streamseg.daemon.web.api import StatusApi, mount_page
+from streamseg.daemon.web.history_api import HistoryApi
 from streamseg.errors import StreamsegError
 
 MAX_CONNECTIONS = 256
@@ -36,6 +38,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="streamseg", charset="UTF-8"'}
 
 
 class Server:
@@ -76,7 +79,9 @@ class Server:
         app = web.Application(middlewares=[self._guard])
         app.on_response_prepare.append(_add_headers)
         health.mount(app, self._status)
-        api.mount(app, self._status)
+        mount_page(app)
+        StatusApi(self._status, self._is_admitted).mount(app)
+        HistoryApi(self._status).mount(app)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.25, handler_cancellation=True)
         await runner.setup()
 
@@ -106,14 +111,19 @@ class Server:
         self._ration_cpu()
         if _is_from_another_site(request):
             raise web.HTTPForbidden(text="Requests from other web sites are refused.\n")
-        if token := self.config.token:
-            if not hmac.compare_digest(_offered_token(request), token.encode()):
-                challenge = {"WWW-Authenticate": 'Basic realm="streamseg", charset="UTF-8"'}
-                raise web.HTTPUnauthorized(headers=challenge, text="Give the token as the password.\n")
-        elif not is_loopback(_host_name(request.headers.get("Host", "localhost"))):
-            # Any web site can point its own name at 127.0.0.1, but the browser still sends that name.
+        if self._is_admitted(request):
+            return await handler(request)
+        if not self.config.token:
             raise web.HTTPForbidden(text="Use localhost or 127.0.0.1. Any other host name needs http.token.\n")
-        return await handler(request)
+        # The page's own requests get no challenge, or the browser would open a password dialogue for each of them.
+        challenge = {} if "X-Requested-With" in request.headers else _CHALLENGE
+        raise web.HTTPUnauthorized(headers=challenge, text="Give the token as the password.\n")
+
+    def _is_admitted(self, request: web.Request) -> bool:
+        if token := self.config.token:
+            return hmac.compare_digest(_offered_token(request), token.encode())
+        # Any web site can point its own name at 127.0.0.1, but the browser still sends that name.
+        return is_loopback(_host_name(request.headers.get("Host", "localhost")))
 
 
 def _is_from_another_site(request: web.Request) -> bool:

@@ -1,106 +1,118 @@
-// One source's coloured timeline: stored pieces from the API, continued by the live status. Times are Unix seconds.
+// One source's coloured timeline: what its files hold, and after that the span or gap that is still open.
 
-const LONGEST_OPEN_S = 65; // The daemon stores a piece at least once a minute.
-const SHORTEST_REFRESH_S = 30;
+import { toSeconds } from "./api.js";
+import { colourOf } from "./colours.js";
+import { daemon } from "./daemon.js";
+import { create } from "./dom.js";
+
 const ALARM_COLOUR = "#ff4d38";
+const PIXELS_PER_BIN = 2;
+const RETRY_S = 5;
+const ROUNDING_S = 0.01;
 
-export const toSeconds = (stamp) => Date.parse(stamp) / 1000;
-// Without any password that the address bar holds, which fetch would refuse.
-export const apiUrl = (path) => new URL(`api/${path}`, location.origin + location.pathname);
+const monotonicS = () => performance.now() / 1000;
 
 export class Strip {
-  pieces = [];
-  pastAlarms = [];
-  alarms = [];
-  error = null;
-  #loaded = { seconds: 0, at: 0 };
+  #source = null;
+  #size = { width: 0, height: 0 };
+  #loaded = { question: null, at: 0, until: 0, pieces: [], alarms: [], error: null };
+  #open = [];
 
-  constructor(source, canvas) {
-    this.source = source;
+  constructor(name, canvas) {
+    this.name = name;
     this.canvas = canvas;
   }
 
-  forget() {
-    this.pieces = [];
-    this.#loaded = { seconds: 0, at: 0 };
+  get bins() {
+    return Math.min(4000, Math.max(20, Math.round(this.#size.width / PIXELS_PER_BIN)));
   }
 
-  // Pieces that came from the status are approximate, so the stored ones replace them from time to time.
-  isDue(seconds) {
-    const periodS = this.error ? SHORTEST_REFRESH_S : Math.max(SHORTEST_REFRESH_S, seconds / 60);
-    return this.#loaded.seconds !== seconds || performance.now() / 1000 - this.#loaded.at > periodS;
+  // Apart from drawing, because reading a size between two changes makes the browser lay the page out again.
+  measure() {
+    this.#size = { width: this.canvas.clientWidth, height: this.canvas.clientHeight };
   }
 
-  async load(seconds) {
-    this.#loaded = { seconds, at: performance.now() / 1000 };
-    const bins = Math.min(4000, Math.max(50, Math.round(this.canvas.clientWidth / 2)));
-    const query = new URLSearchParams({ source: this.source, seconds, bins });
-    try {
-      const response = await fetch(apiUrl(`timeline?${query}`), { signal: AbortSignal.timeout(70000) });
-      const answer = await response.json();
-      if (!response.ok) throw new Error(answer.error);
-      const origin = toSeconds(answer.start_utc);
+  follow(source) {
+    this.#source = source;
+    // The piece that was open stays until its stored form has come, or the strip would blink.
+    if (!this.#isBehind()) this.#open = openPieces(source);
+  }
+
+  isDue(view) {
+    const { question, at, error } = this.#loaded;
+    if (question !== this.#question(view)) return true;
+    const waitS = error ? RETRY_S : Math.max(0.5, view.seconds / this.#size.width);
+    return (error || this.#isBehind()) && monotonicS() - at > waitS;
+  }
+
+  // Call this when asking for the stored timeline, and what it returns with the answer.
+  expect(view) {
+    const question = this.#question(view);
+    const isStoredToItsEnd = !view.live && toSeconds(this.#source.stored_until_utc) > view.end;
+    return ({ start_utc, pieces = [], alarms = [], error = null }) => {
+      const origin = toSeconds(start_utc);
       const placed = (each) => ({ ...each, start: origin + each.start, end: origin + each.end });
-      const stored = answer.pieces.map(placed);
-      const until = stored.at(-1)?.end ?? 0;
-      const live = this.pieces.filter((piece) => piece.end > until + 0.01);
-      this.pieces = [...stored, ...live.map((piece) => ({ ...piece, start: Math.max(piece.start, until) }))];
-      this.pastAlarms = answer.alarms.map(placed);
-      this.error = null;
-    } catch (error) {
-      this.error = error.message;
-    }
+      const until = isStoredToItsEnd ? Infinity : origin + (pieces.at(-1)?.end ?? 0);
+      this.#loaded = { question, at: monotonicS(), until, pieces: pieces.map(placed), alarms: alarms.map(placed), error };
+      this.#open = openPieces(this.#source);
+    };
   }
 
-  follow(status, now) {
-    const alarms = status.alarms.map(({ alarm, since_utc }) => ({ alarm, start: toSeconds(since_utc), end: now }));
-    if (alarms.length < this.alarms.length) this.#loaded.seconds = 0;
-    this.alarms = alarms;
-    if (!status.stored_until_utc || (status.up && !status.label)) return;
-    const start = toSeconds(status.stored_until_utc);
-    while (this.pieces.at(-1)?.start > start - 0.01) this.pieces.pop();
-    const last = this.pieces.at(-1);
-    if (last && last.end > start - 3) last.end = start;
-    const what = status.up ? { label: status.label } : { reason: status.reason ?? "connecting" };
-    this.pieces.push({ start, end: Math.min(now, start + LONGEST_OPEN_S), ...what });
+  // Everything that is drawn, later things over earlier ones.
+  marks() {
+    const pieces = [...this.#open, ...this.#loaded.pieces];
+    const active = this.#source.alarms.map(({ alarm, since_utc }) => ({ alarm, start: toSeconds(since_utc), end: daemon.now }));
+    const [spans, gaps] = ["label", "reason"].map((key) => pieces.filter((piece) => key in piece));
+    return [...spans, ...gaps, ...this.#loaded.alarms, ...active];
   }
 
-  at(time) {
-    return [...this.pieces, ...this.pastAlarms, ...this.alarms].filter(({ start, end }) => start <= time && time < end);
-  }
-
-  draw(now, seconds, [width, height], colourOf) {
+  draw(view) {
     const { canvas } = this;
+    const [width, height] = [this.#size.width, this.#size.height].map((each) => Math.round(each * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d");
-    const toX = (time) => Math.round((1 - (now - time) / seconds) * width);
-    const fill = ({ start, end }, style, leastWidth, top = 0) => {
-      const [left, right] = [Math.max(0, toX(start)), toX(end)];
-      if (right < 0) return;
+    const toX = (time) => Math.round(Math.min(1, Math.max(0, (time - view.start) / view.seconds)) * width);
+    const fill = ({ start, end }, style, leastPixels, top = 0) => {
+      const least = Math.round(leastPixels * devicePixelRatio);
       context.fillStyle = style;
-      context.fillRect(left, top, Math.max(leastWidth, right - left), height);
+      context.fillRect(Math.min(toX(start), width - least), Math.round(top * height), Math.max(least, toX(end) - toX(start)), height);
     };
     context.clearRect(0, 0, width, height);
-    for (const piece of this.pieces) if ("label" in piece) fill(piece, colourOf(piece.label), 0);
-    for (const piece of this.pieces) if ("reason" in piece) fill(piece, hatching(context), 2 * devicePixelRatio);
-    for (const alarm of [...this.pastAlarms, ...this.alarms]) {
-      fill(alarm, "#000", 3 * devicePixelRatio, Math.round(height * 0.72));
-      fill(alarm, ALARM_COLOUR, 3 * devicePixelRatio, Math.round(height * 0.78));
+    for (const mark of this.marks().filter(({ start, end }) => end > view.start && start < view.end)) {
+      if ("label" in mark) fill(mark, colourOf(mark.label), 0);
+      else if ("reason" in mark) fill(mark, hatching(context), 2);
+      else {
+        fill(mark, "#000", 3, 0.68);
+        fill(mark, ALARM_COLOUR, 3, 0.75);
+      }
     }
-    if (this.error) {
-      context.fillStyle = "#fff";
-      context.font = `${Math.min(height, 13 * devicePixelRatio)}px system-ui`;
-      context.textBaseline = "middle";
-      context.fillText(`No history: ${this.error}`, 6, height / 2);
+    if (this.#loaded.error) {
+      const font = `${Math.min(height, 13 * devicePixelRatio)}px system-ui`;
+      Object.assign(context, { fillStyle: "#fff", font, textBaseline: "middle" });
+      context.fillText(`No history: ${this.#loaded.error}`, 6, height / 2);
     }
+    canvas.ariaBusy = this.#loaded.question !== this.#question(view);
   }
+
+  #question({ live, end, seconds }) {
+    return JSON.stringify([live || end, seconds, this.bins, this.#source.alarms, daemon.connections]);
+  }
+
+  #isBehind() {
+    return toSeconds(this.#source.stored_until_utc) > this.#loaded.until + ROUNDING_S;
+  }
+}
+
+function openPieces({ stored_until_utc, unstored }) {
+  const edges = [stored_until_utc, ...unstored.map(({ end_utc }) => end_utc)].map(toSeconds);
+  return unstored.map((piece, index) => ({ ...piece, start: edges[index], end: edges[index + 1] }));
 }
 
 let pattern;
 function hatching(context) {
   if (!pattern) {
     const size = Math.round(6 * devicePixelRatio);
-    const tile = Object.assign(document.createElement("canvas"), { width: size, height: size });
+    const tile = create("canvas", { width: size, height: size });
     const pen = tile.getContext("2d");
     pen.fillRect(0, 0, size, size);
     pen.fillStyle = "#8b96a5";
