@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from streamseg.live.events import Outage, Reason
 from streamseg.live.inputs.hls.playlists import Master, Media, parse_hls
 
+TEXT_SNIFF_BYTES = 256
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _HLS_TAG = re.compile(r"#EXT-X-(STREAM-INF|TARGETDURATION|MEDIA-SEQUENCE)\b", re.IGNORECASE)
 
 
@@ -15,6 +17,11 @@ class Mirrors:
     """A .pls or plain .m3u list: the same station at one or more addresses."""
 
     urls: list[str]
+
+
+def is_text(head: bytes) -> bool:
+    """Whether a body that begins so can be a playlist."""
+    return not _BINARY.search(head, 0, TEXT_SNIFF_BYTES)
 
 
 def parse_playlist(body: bytes, url: str, imports: Mapping[str, str] | None = None) -> Mirrors | Master | Media:

@@ -12,16 +12,15 @@ from streamseg.live.feed import Feed
 from streamseg.live.inputs.bare import SNIFF_BYTES, BareStream, find_frames
 from streamseg.live.inputs.demux import deliver_bytes, peek
 from streamseg.live.inputs.hls.delivery import follow_hls
-from streamseg.live.inputs.hls.playlists import MAX_PLAYLIST_BYTES
+from streamseg.live.inputs.hls.playlists import MAX_PLAYLIST_BYTES, Media
+from streamseg.live.inputs.hls.server import NoSegments, Server
 from streamseg.live.inputs.http import Client, Reply, join
 from streamseg.live.inputs.icy import IcyFilter
-from streamseg.live.inputs.playlist import Mirrors, parse_playlist
+from streamseg.live.inputs.playlist import TEXT_SNIFF_BYTES, Mirrors, is_text, parse_playlist
 
 MAX_NESTING = 5
-_SNIFF_BYTES = 256
 _MADE_UP_BYTES = 1_000_000_000
 """Some servers state a length of this or more for a stream that has no end."""
-_BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _PLAYLIST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\[playlist\]|#|[a-z]+://)", re.IGNORECASE)
 
 
@@ -35,14 +34,21 @@ def _follow_links(feed: Feed, client: Client) -> None:
     may_end = feed.spec.may_end and not feed.was_live
     for _ in range(MAX_NESTING + 1):
         with client.get(url, {"Icy-MetaData": "1"}) as reply:
-            head, chunks = peek(reply.chunks(), _SNIFF_BYTES)
-            if not _is_playlist(reply, head[:_SNIFF_BYTES]):
+            head, chunks = peek(reply.chunks(), TEXT_SNIFF_BYTES)
+            if not _is_playlist(reply, head[:TEXT_SNIFF_BYTES]):
                 return _read_stream(feed, reply, chunks, may_end=may_end)
             body = reply.gather(chunks, MAX_PLAYLIST_BYTES, "the playlist")
-        if not isinstance(playlist := parse_playlist(body, reply.url), Mirrors):
-            return follow_hls(feed, client, url, playlist, may_end=may_end)
-        turn, choice = divmod(turn, len(playlist.urls))
-        url, may_end = join(reply.url, playlist.urls[choice]), may_end and len(playlist.urls) == 1
+        if isinstance(playlist := parse_playlist(body, reply.url), Mirrors):
+            turn, choice = divmod(turn, len(playlist.urls))
+            url, may_end = join(reply.url, playlist.urls[choice]), may_end and len(playlist.urls) == 1
+            continue
+        server = Server(client, url, playlist, feed.spec.track)
+        try:
+            media = playlist if isinstance(playlist, Media) else server.find(feed.stall_s / 3, renew=False)
+        except NoSegments as variant:  # Some master playlists lead to another, or to a plain stream.
+            url = variant.url
+        else:
+            return follow_hls(feed, server, media, may_end=may_end)
     raise Outage(Reason.BAD_PLAYLIST, f"playlists are nested more than {MAX_NESTING} deep")
 
 
@@ -50,7 +56,7 @@ def _is_playlist(reply: Reply, head: bytes) -> bool:
     """Servers' types and names are often wrong, so they count only for a body that is text."""
     if not head:
         raise Outage(Reason.DISCONNECTED, "the server closed the connection")
-    if _BINARY.search(head) or "icy-metaint" in reply.response.headers:
+    if not is_text(head) or "icy-metaint" in reply.response.headers:
         return False
     media_type = reply.response.headers.get_content_type()
     if media_type == "text/html" and b"<" in head:

@@ -115,6 +115,8 @@ def test_links_lead_to_the_stream():
             "/mirrors.pls": document(f"[playlist]\nFile2={live}\nFile1={dead}\n"),
             "/moved": redirect("/dir/relative.m3u"),
             "/audio.m3u": station,
+            "/master.m3u8": document("#EXT-X-STREAM-INF:BANDWIDTH=1\ninner.m3u8"),
+            "/inner.m3u8": document("#EXT-X-STREAM-INF:BANDWIDTH=1\nlive"),
         }
         server.routes |= links
         with watching(**{path: server.url + path for path in links}) as sources:

@@ -10,33 +10,31 @@ from streamseg.live.events import Dated, Outage, Reason, Timing
 from streamseg.live.feed import Feed
 from streamseg.live.inputs.demux import deliver_bytes
 from streamseg.live.inputs.hls.follower import Fetched, Follower, Lost
-from streamseg.live.inputs.hls.playlists import Master, Media
+from streamseg.live.inputs.hls.playlists import Media
 from streamseg.live.inputs.hls.server import Server
-from streamseg.live.inputs.http import Client
 
 STALL_SEGMENTS = 3
 MAX_MP4_PART_S = 300.0
 """FFmpeg keeps an index of every MP4 frame that it has read, so it gets a new container this often."""
 
 
-def follow_hls(feed: Feed, client: Client, url: str, first: Master | Media, *, may_end: bool) -> None:
-    """`first` is the playlist that `url` led to. Returns only at the end of a recording."""
-    server = Server(client, url, first, feed.spec.track)
-    media = first if isinstance(first, Media) else server.find(feed.stall_s / 3, renew=False)
-    if not media.ended or may_end:
-        feed.stall_s = max(feed.stall_s, STALL_SEGMENTS * media.target_s)
-        timing = Timing.RECORDED if media.ended else Timing.LIVE
-        feed.open(timing, feed.stall_s)
-        for kind, run in groupby(Follower(feed, server, media), type):
-            if kind is Fetched:
-                for track, segments in groupby(cast(Iterator[Fetched], run), lambda each: each.track):
-                    deliver_bytes(feed, _parts(feed, segments), track)
-            elif kind is Lost:
-                lost = cast(Iterator[Lost], run)
-                feed.deliver(Missing(round(each.duration_s * SAMPLE_RATE), each.reason.value) for each in lost)
-            else:
-                feed.open(timing, feed.stall_s)
-    if not (media.ended and may_end):
+def follow_hls(feed: Feed, server: Server, media: Media, *, may_end: bool) -> None:
+    """Returns only at the end of a recording."""
+    if media.ended and not may_end:
+        raise Outage(Reason.DISCONNECTED, "the playlist has ended")
+    feed.stall_s = max(feed.stall_s, STALL_SEGMENTS * media.target_s)
+    timing = Timing.RECORDED if media.ended else Timing.LIVE
+    feed.open(timing, feed.stall_s)
+    for kind, run in groupby(Follower(feed, server, media), type):
+        if kind is Fetched:
+            for track, segments in groupby(cast(Iterator[Fetched], run), lambda each: each.track):
+                deliver_bytes(feed, _parts(feed, segments), track)
+        elif kind is Lost:
+            lost = cast(Iterator[Lost], run)
+            feed.deliver(Missing(round(each.duration_s * SAMPLE_RATE), each.reason.value) for each in lost)
+        else:
+            feed.open(timing, feed.stall_s)
+    if not media.ended:
         raise Outage(Reason.DISCONNECTED, "the playlist has ended")
 
 

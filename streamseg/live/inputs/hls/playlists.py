@@ -14,7 +14,8 @@ from streamseg.timeline.utc import parse_utc
 
 MAX_PLAYLIST_BYTES = 8 << 20
 MAX_SEGMENT_S = 120.0
-LIVE_SEGMENTS = 128
+MAX_VARIANTS = 16
+LIVE_SEGMENTS = 64
 """How much of the end of a live playlist is parsed. It may list hours, and is loaded again every few seconds."""
 
 _DEFINE = "#EXT-X-DEFINE"
@@ -84,10 +85,10 @@ class Master:
                 found[Variant(stream["uri"], track)] = None
             elif track is None or track <= len(group):
                 chosen = group[track - 1] if track else max(group, key=lambda each: each.get("default") == "YES")
-                found[Variant(chosen.get("uri", stream["uri"]), None)] = None
+                found[Variant(chosen.get("uri") or stream["uri"], None)] = None
         if not found:
             raise Outage(Reason.UNREADABLE, f"there is no audio track {track}; the stream has {len(group)}")
-        return list(found)
+        return list(found)[:MAX_VARIANTS]
 
 
 @dataclass(frozen=True)

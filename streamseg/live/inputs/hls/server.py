@@ -8,12 +8,21 @@ import av
 
 from streamseg.audio.decode import open_container
 from streamseg.live.events import Outage, Reason
+from streamseg.live.inputs.demux import peek
 from streamseg.live.inputs.hls.playlists import MAX_PLAYLIST_BYTES, Key, Master, Media, Resource, Segment, Variant
 from streamseg.live.inputs.http import Client, join
-from streamseg.live.inputs.playlist import parse_playlist
+from streamseg.live.inputs.playlist import TEXT_SNIFF_BYTES, Mirrors, is_text, parse_playlist
 
 MAX_SEGMENT_BYTES = 128 << 20
 REQUEST_ERRORS = (Outage, OSError, HTTPException, UnicodeError, av.FFmpegError)
+
+
+class NoSegments(Outage):
+    """A URL gives something other than a media playlist."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(Reason.BAD_PLAYLIST, "the playlist no longer lists segments")
+        self.url = url
 
 
 class Server:
@@ -35,7 +44,7 @@ class Server:
     def reload(self, url: str, idle_s: float) -> Media:
         if isinstance(media := self._playlist(url, idle_s), Media):
             return media
-        raise Outage(Reason.BAD_PLAYLIST, "the playlist no longer lists segments")
+        raise NoSegments(url)
 
     def find(self, idle_s: float, *, renew: bool) -> Media:
         """The playlist of the chosen variant, or else of the next that answers. `renew` starts from the first URL."""
@@ -69,9 +78,12 @@ class Server:
             header = _decrypt(header, secret, segment.key, 0)
         return header, _decrypt(data, secret, segment.key, segment.number)
 
-    def _playlist(self, url: str, idle_s: float) -> object:
+    def _playlist(self, url: str, idle_s: float) -> Mirrors | Master | Media:
         with self._client.get(url, {"Accept-Encoding": "gzip"}, idle_s=idle_s) as reply:
-            body = reply.gather(reply.chunks(), MAX_PLAYLIST_BYTES, "the playlist")
+            head, chunks = peek(reply.chunks(), TEXT_SNIFF_BYTES)
+            if not is_text(head):
+                raise NoSegments(url)
+            body = reply.gather(chunks, MAX_PLAYLIST_BYTES, "the playlist")
         return parse_playlist(body, reply.url, self._master.variables if self._master else {})
 
     def _shared(self, base: str, resource: Resource, idle_s: float, what: str) -> bytes:

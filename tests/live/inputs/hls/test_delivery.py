@@ -1,16 +1,24 @@
 """HLS as ffmpeg writes it, behind an HTTP server."""
 
+import gzip
+import re
 import time
 from contextlib import ExitStack
+from unittest import mock
 
 import pytest
 
 import streamseg
-from streamseg.timeline.utc import format_utc
+from streamseg.live.feed import Feed
+from streamseg.live.inputs import demux
+from streamseg.live.inputs.hls import delivery
+from streamseg.live.inputs.station import read_url
+from streamseg.live.spec import SourceSpec
+from streamseg.timeline.utc import format_utc, parse_utc
 from tests import servers
 from tests.servers import document, encoded, folder_server, http_server, playing, wait_for
 from tests.support import AUDIO, CLIP, agreement, ffmpeg
-from tests.watching import watching
+from tests.watching import of_type, watching
 
 HLS = ("-c:a", "aac", "-f", "hls", "-hls_time", 1)
 
@@ -79,9 +87,8 @@ def test_bare_segments_with_tags_and_a_change_of_codec_leave_no_gap():
     assert set(source.reasons) == {"disconnected"}
 
 
-@pytest.mark.parametrize("age_s", [40])
-def test_the_playlists_own_date_is_used(age_s):
-    date = format_utc(time.time() - age_s)
+def test_the_playlists_own_date_is_used():
+    date = format_utc(time.time() - 40)
     routes = {
         "/a": document(encoded("-t", 3, "-c:a", "aac", "-f", "adts")),
         "/": playlist(f"#EXT-X-PROGRAM-DATE-TIME:{date}", "#EXTINF:3,", "a"),
@@ -131,3 +138,79 @@ def test_a_segment_that_is_a_moment_late_is_no_outage():
     with http_server({"/a": late, "/": playlist("#EXTINF:3,", "a")}) as server, watching(fm=server.url) as sources:
         sources.hear(2)
     assert sources["fm"].details == []
+
+
+def on_air(tmp_path, segment_s=0.5):
+    """A maker of live playlists that begin with four segments, and the segments' routes. `edit` changes an entry."""
+    output = ("-ar", 48000, *HLS[:-1], segment_s, "-hls_list_size", 0, tmp_path / "all.m3u8")
+    ffmpeg("-i", AUDIO / "speech.opus", *output)
+    entries = re.findall(r"#EXTINF.*\n.*\n", (tmp_path / "all.m3u8").read_text())
+
+    def listing(edit=lambda number, entry: entry):
+        began = []
+
+        def route(request):
+            began.append(time.monotonic())
+            count = 4 + int((began[-1] - began[0]) / segment_s)
+            text = "#EXT-X-TARGETDURATION:1\n" + "".join(map(edit, range(count), entries))
+            document(gzip.compress(text.encode()), content_encoding="gzip")(request)
+
+        return route
+
+    return listing, {f"/a//{path.name}": document(path.read_bytes()) for path in tmp_path.glob("*.ts")}
+
+
+def test_faults_on_the_way_cost_only_the_audio_that_the_server_never_had(tmp_path):
+    listing, routes = on_air(tmp_path)
+    segments = dict(routes)
+
+    def once(path, fault):
+        def route(request):
+            request.server.routes[path] = segments[path]
+            fault(request)
+
+        return route
+
+    routes["/a//all5.ts"] = once("/a//all5.ts", lambda request: request.head("HTTP/1.0 503 Busy", retry_after=1))
+    routes["/a//all6.ts"] = once("/a//all6.ts", lambda request: request.head(content_length=5000))
+    routes["/a//list"] = listing(lambda number, entry: "#EXT-X-GAP\n" * (number in (10, 11)) + entry)
+    with http_server(routes | {"/": servers.redirect("/a//list")}) as server, watching() as sources:
+        source = sources.add("fm", server.url, stall_s=60)
+        sources.hear(7)
+    gaps = of_type(source.records, "gap")
+    assert (source.details, set(source.reasons)) == ([], {"no_audio"})
+    assert (gaps[0]["start"], gaps[-1]["end"]) == pytest.approx((5, 6), abs=0.1)
+
+
+def test_audio_that_the_dates_show_to_be_lost_at_a_discontinuity_is_a_gap(tmp_path):
+    listing, routes = on_air(tmp_path)
+    began = time.time() - 20
+
+    def dated(number, entry):
+        date = f"#EXT-X-PROGRAM-DATE-TIME:{format_utc(began + number / 2 + 3 * (number >= 6))}\n"
+        return "#EXT-X-DISCONTINUITY\n" * (number == 6) + date + entry
+
+    with http_server(routes | {"/a//list": listing(dated)}) as server, watching() as sources:
+        source = sources.add("fm", f"{server.url}/a//list", stall_s=60)
+        sources.hear(5)
+    [gap] = of_type(source.records, "gap")
+    assert (parse_utc(gap["start_utc"]) - began, parse_utc(gap["end_utc"]) - began) == pytest.approx((3, 6), abs=0.3)
+
+
+@pytest.mark.parametrize("codec", ["aac", "libopus"])
+def test_fragmented_mp4_gets_new_containers_without_losing_time(codec, tmp_path, monkeypatch):
+    output = ("-c:a", codec, *HLS[2:], "-hls_list_size", 0, "-hls_segment_type", "fmp4", tmp_path / "list.m3u8")
+    ffmpeg("-i", AUDIO / "speech.opus", "-t", 12, *output)
+    monkeypatch.setattr(demux, "open_container", opened := mock.Mock(wraps=demux.open_container))
+
+    def decoded_s(part_s):
+        monkeypatch.setattr(delivery, "MAX_MP4_PART_S", part_s)
+        feed, frames = Feed(SourceSpec("fm", f"{server.url}/list.m3u8", may_end=True, stall_s=60)), []
+        feed.deliver_frames = frames.extend
+        with feed.attempt():
+            read_url(feed)
+        return sum(frame.samples / frame.sample_rate for frame in frames)
+
+    with folder_server(tmp_path) as server:
+        assert decoded_s(6.5) == pytest.approx(decoded_s(100), abs=0.01)  # Opus skips 6.5 ms at each start.
+    assert opened.call_count == 2 + 1

@@ -83,7 +83,7 @@ class World:
         url, body = body if isinstance(body, tuple) else (url, body)
         name = url.rpartition("/")[2]
         body = body or {"master": MASTER, "list": self.encoder.playlist(self.now)}.get(name, name)
-        yield SimpleNamespace(url=url, chunks=list, gather=lambda *_: body.encode())
+        yield SimpleNamespace(url=url, chunks=lambda: iter(()), gather=lambda *_: body.encode())
 
     def run(self, seconds):
         """Connects, and again a second after each outage. Gives the slots heard, with what lay between them."""
