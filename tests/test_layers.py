@@ -10,7 +10,7 @@ from tests.support import CLIP, ROOT
 
 LAYERS = [
     {"version", "errors"},
-    {"grid", "text", "files", "secrets"},
+    {"grid", "text", "files", "secrets", "child"},
     {"options", "progress"},
     {"timeline"},
     {"features"},
@@ -18,7 +18,7 @@ LAYERS = [
     {"model"},
     {"engine"},
     {"audio"},
-    {"formats"},
+    {"formats", "outputs"},
     {"api"},
     {"cutting"},
     {"live"},

@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from streamseg.batch.job import FileJob, Outcome
-from streamseg.batch.pool import Outcomes
-from streamseg.batch.worker import Worker
+from streamseg.batch.job import FileJob
+from streamseg.batch.pool import Outcome, Outcomes, Worker
 from streamseg.errors import InputError, StreamsegError, UsageError, needs_extra
 
 CONNECT_TIMEOUT_S = 10
@@ -38,7 +37,7 @@ def run_on_cluster(jobs: Sequence[FileJob], address: str, warn: Callable[[str], 
             try:
                 outcome = future.result()
             except distributed.KilledWorker:
-                outcome = InputError(f"{jobs[index].path}: every worker that took this file died")
+                outcome = Outcome(InputError(f"{jobs[index].path}: every worker that took this file died"))
             except Exception as error:
                 raise StreamsegError(f"the cluster at {address} failed ({error!r})") from None
             future.release()
@@ -57,5 +56,4 @@ def _label(job: FileJob) -> Outcome:
     if not hasattr(_per_thread, "worker"):
         _per_thread.worker = Worker(fork=False)
     worker: Worker = _per_thread.worker
-    worker.begin(job)
-    return worker.outcome()
+    return worker.run(job)

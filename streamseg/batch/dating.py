@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
+from streamseg.audio.find import absolute
 from streamseg.errors import InputError, UsageError
 from streamseg.timeline.utc import find_zone
 
@@ -18,6 +19,7 @@ _FIELDS = {
     "%z": r"Z|[+-]\d\d:?\d\d",
     "%s": r"\d{9,10}",
 }
+_BY_HAND = "label this one file with the same -o, and a --start-time that has a UTC offset"
 _DATE_PARTS = ({"%Y", "%y"}, {"%m", "%b", "%j"}, {"%d", "%j"})
 
 
@@ -74,7 +76,7 @@ class TimePattern:
         self._regex = re.compile(rf".*{edge}{body}{edge}", re.IGNORECASE | re.DOTALL | re.ASCII)
 
     def __call__(self, path: Path) -> Origin:
-        match = self._regex.match(series := str(path.absolute()))
+        match = self._regex.match(series := str(absolute(path)))
         if not match:
             raise InputError(f"{path}: the name does not hold a time like {self._pattern}")
         for group in range(len(self._codes), 0, -1):
@@ -101,5 +103,5 @@ def _to_utc_s(moment: datetime, zone: tzinfo | None) -> float:
     first, second = moment.timestamp(), moment.replace(fold=1).timestamp()
     if first != second:
         fault = "happens twice" if first < second else "does not exist"
-        raise ValueError(f"{moment:%Y-%m-%d %H:%M} {fault}, as the clocks change; give --start-time with a UTC offset")
+        raise ValueError(f"{moment:%Y-%m-%d %H:%M} {fault}, as the clocks change; {_BY_HAND}")
     return first

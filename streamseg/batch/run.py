@@ -1,104 +1,116 @@
-"""Labels many files: each fails alone, and what an earlier run finished is kept."""
+"""A run over many files: each fails alone, and what an earlier run finished is kept."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from typing import NamedTuple
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
 
-from streamseg.batch.dating import Dating
-from streamseg.batch.job import FileJob, Outcome, run_records
-from streamseg.batch.outputs import Output
+from streamseg.audio.find import Input, find_inputs
+from streamseg.batch.job import FileJob, Frames
 from streamseg.batch.pool import Outcomes, in_order
-from streamseg.batch.progress import Progress
-from streamseg.errors import InputError, StreamsegError
-from streamseg.formats.exports import write_records
-from streamseg.formats.listing import write_listing
-from streamseg.timeline.records import Record
-from streamseg.timeline.writer import RunWriter
+from streamseg.errors import InputError, StreamsegError, UsageError
+
+STDIN = Path("/dev/stdin")
+_SUFFIXES_NAMED = 5
 
 
-class Task(NamedTuple):
+class Task(Protocol):
+    """What a command does about one file, around the job. Any method may raise `InputError`."""
+
     job: FileJob
-    writer: RunWriter
-    output: Output | None
-    """None is standard output."""
 
-    @property
-    def size(self) -> int:
-        return self.writer.start.size or 0
+    def is_done(self) -> bool:
+        """Whether an earlier run did all this. It raises if the work cannot even begin."""
+
+    def finish(self, results: Iterable[Any]) -> None:
+        """Write the job's results."""
+
+    def give_up(self) -> None:
+        """The file has failed. No output may go on passing for that of its present content."""
 
 
 class Run:
-    def __init__(self, stdout_format: str | None, warn: Callable[[object], None]) -> None:
-        """With no `stdout_format`, what has no output file is shown as a table."""
-        self._stdout_format, self._warn = stdout_format, warn
+    def __init__(self, paths: Sequence[Path], say: Callable[[object], None]) -> None:
+        """Find the inputs that `paths` stand for. `-` is standard input."""
+        if any(re.match(r"\w\w+:/", str(path)) and not os.path.lexists(path) for path in paths):
+            raise UsageError("this command reads local files; for a URL, use `streamseg listen`, or pipe it in")
+        self._paths = [STDIN if str(path) == "-" else path for path in paths]
+        self.several = len(paths) > 1 or os.path.isdir(paths[0])  # noqa: PTH112
+        self._say = say
         self._tasks: list[Task] = []
-        self.labelled = self.kept = self.failed = 0
+        self._passed_over: list[str] = []
+        self.finished = self.kept = self.failed = 0
 
-    def fail(self, error: StreamsegError) -> None:
-        self.failed += 1
-        self._warn(error)
+    def find_inputs(self) -> list[Input]:
+        return find_inputs(self._paths, self._fail, on_passed_over=lambda path: self._passed_over.append(path.suffix))
 
-    def add(self, job: FileJob, dating: Dating, output: Output | None) -> None:
-        try:
-            start = job.start_record(dating(job.path))
-        except InputError as error:
-            self.fail(error)
-            return
-        if output and output.is_done(start):
-            self.kept += 1
-        else:
-            self._tasks.append(Task(job, RunWriter(start), output))
+    def add(self, task: Task) -> None:
+        with self._failing_alone(task):
+            if task.is_done():
+                self.kept += 1
+            else:
+                self._tasks.append(task)
 
-    def stream(self) -> None:
-        """Work in this process, and write each span as it comes."""
+    def stream(self, watch: Callable[[Frames], Frames] = iter) -> None:
+        """Work in this process, and hand each result on as it comes."""
         for task in self._tasks:
-            self._finish(task, task.job.run(), self._warn)
+            with self._failing_alone(task), closing(task.job.run(self._say, watch)) as results:
+                task.finish(results)
+                self.finished += 1
 
-    def spread(self, runner: Callable[[Sequence[FileJob]], Outcomes]) -> None:
-        """Have other processes do the work."""
+    def spread(self, runner: Callable[[Sequence[FileJob]], Outcomes], title: str, *, ordered: bool = False) -> None:
+        """Have other processes do the work. With `ordered`, the tasks finish in the order of the inputs."""
         if not self._tasks:
             return
-        to_files = self._tasks[0].output is not None
+        sizes = {task: _size(task.job.path) for task in self._tasks}
         # The largest go first, so that no core is left to finish a long file alone.
-        tasks = sorted(self._tasks, key=lambda task: -task.size) if to_files else self._tasks
+        tasks = self._tasks if ordered else sorted(self._tasks, key=lambda task: -sizes[task])
         outcomes = runner([task.job for task in tasks])
-        progress = Progress([task.size for task in tasks])
+        with closing(in_order(outcomes) if ordered else outcomes) as ended, ExitStack() as stack:
+            advance = None
+            if len(tasks) > 1:
+                from streamseg.progress import progress  # One file need not wait for rich to load.
 
-        def warn(message: object) -> None:
-            progress.clear()
-            self._warn(message)
+                advance = stack.enter_context(progress(f"{title} {len(tasks)} files", sum(sizes.values())))
+            for index, (results, warnings) in ended:
+                with self._failing_alone(task := tasks[index]):
+                    if isinstance(results, StreamsegError):
+                        raise results
+                    for warning in warnings:
+                        self._say(warning)
+                    task.finish(results)
+                    self.finished += 1
+                if advance:
+                    advance(sizes[task])
 
+    def sum_up(self, verb: str, *, to_folder: bool) -> None:
+        parts = []
+        if to_folder and (self.several or self.kept):
+            parts += [f"{self.finished} {verb}", f"{self.kept} already done", f"{self.failed} failed"]
+        if self._passed_over:
+            kinds = list(dict.fromkeys(suffix.lower() or "no suffix" for suffix in self._passed_over))
+            named = ", ".join(kinds[:_SUFFIXES_NAMED]) + (", ..." if len(kinds) > _SUFFIXES_NAMED else "")
+            parts.append(f"{len(self._passed_over)} passed over as not audio or video ({named})")
+        if parts:
+            self._say(", ".join(parts))
+
+    def _fail(self, error: InputError) -> None:
+        self.failed += 1
+        self._say(error)
+
+    @contextmanager
+    def _failing_alone(self, task: Task) -> Iterator[None]:
         try:
-            with closing(outcomes if to_files else in_order(outcomes)) as ended:
-                for index, outcome in ended:
-                    if not to_files:
-                        progress.clear()
-                    self._finish(tasks[index], outcome, warn)
-                    progress.advance(tasks[index].size)
-        finally:
-            progress.clear()
-
-    def _finish(self, task: Task, outcome: Outcome, warn: Callable[[object], None]) -> None:
-        try:
-            if isinstance(outcome, StreamsegError):
-                raise outcome
-            self._write(task, warn, run_records(task.writer, outcome))
+            yield
         except InputError as error:
-            self.failed += 1
-            warn(error)
-            return
-        self.labelled += 1
-        if lost_s := task.writer.end().lost:
-            warn(f"{task.job.path}: warning: {lost_s:.2f} s of audio is damaged, and is marked as a gap")
+            self._fail(error)
+            try:
+                task.give_up()
+            except (InputError, OSError) as later:
+                self._say(later)
 
-    def _write(self, task: Task, warn: Callable[[object], None], records: Iterator[Record]) -> None:
-        if task.output:
-            if saved := task.output.write(task.writer.start, records):
-                warn(f"{task.output.path}: was not as streamseg left it, and is kept as {saved.name}")
-            return
-        if self._stdout_format:
-            write_records(records, sys.stdout, self._stdout_format)
-        else:
-            write_listing(records, sys.stdout)
-        sys.stdout.flush()
+
+def _size(path: Path) -> int:
+    return max(1, path.stat().st_size) if os.path.isfile(path) else 1  # noqa: PTH113  Unlike pathlib's, it never raises.

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from streamseg.cli.options import complain
 from streamseg.errors import needs_extra
 
 
@@ -18,9 +19,14 @@ def build(
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
 ) -> None:
     """Rebuild the encoder and the shipped models from stems. Takes hours."""
+    from streamseg.outputs import Output
+
     with needs_extra("encoder"):
         from streamseg.training.build import build_models
         from streamseg.training.stems import MANIFEST
 
     manifests = [path / MANIFEST if path.is_dir() else path for path in stems]
-    build_models(manifests, work, output, public=public, hours=hours, steps=steps, seed=seed)
+    build_models(manifests, work, work / "made", public=public, hours=hours, steps=steps, seed=seed)
+    for made in sorted((work / "made").iterdir()):
+        with Output(output / made.name, manifests, complain).writing() as partial:
+            partial.write_bytes(made.read_bytes())

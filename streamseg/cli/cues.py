@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from streamseg.cli.options import complain
-from streamseg.cli.output import OutputOption, refuse_to_overwrite, text_output
+from streamseg.cli.output import OutputOption, text_output
 from streamseg.cli.timelines import (
     FromOption,
     LayoutOption,
@@ -44,7 +44,6 @@ def cues(
         raise UsageError("--min-length must be a number of seconds, 0 or more")
     days, layout = choose_days(timezone, first, last), choose_layout(layout, output)
     files = TimelineFiles(timelines)
-    refuse_to_overwrite(output, files.paths)
     window = days.start_utc - LONGEST_S, days.end_utc + LONGEST_S
     found = files.read(lambda path: [] if is_other_day(path, *window) else read_timelines(path))
     rows, observed = [], False
@@ -57,6 +56,6 @@ def cues(
     if not (observed or files.failed):
         complain("warning: the timelines hold nothing" + (" for those days" if first or last else " yet"))
     if rows or not files.failed:
-        with text_output(output) as stream:
+        with text_output(output, timelines) as stream:
             write_cues(rows, days.zone, layout, stream)
     files.exit()

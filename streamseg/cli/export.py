@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
-from streamseg.cli.output import SourceOption, refuse_to_overwrite, text_output
+from streamseg.cli.output import SourceOption, text_output
 from streamseg.cli.timelines import TimelineFiles, TimelinesArgument
 from streamseg.errors import InputError, UsageError
 
@@ -42,16 +42,12 @@ def export(
         places = dict(
             zip(files.paths, (target / name for name in output_names(files.inputs, FORMATS[chosen])), strict=True)
         )
-        originals = {os.path.realpath(path) for path in files.paths}
-        if taken := next((place for place in places.values() if os.path.realpath(place) in originals), None):
-            raise UsageError(f"{taken} is an input, and would be overwritten")
         for path in _holding(files, source):
-            with files.failing_alone(path):
-                _write([path], source, chosen, places[path])
-    else:
-        refuse_to_overwrite(target, files.paths)
-        if wanted := _holding(files, source, check=several):
-            _write(wanted, source, chosen, target)
+            with files.failing_alone(path), text_output(places[path], [path]) as stream:
+                _write([path], source, chosen, stream)
+    elif wanted := _holding(files, source, check=several):
+        with text_output(target, timelines) as stream:
+            _write(wanted, source, chosen, stream)
     files.exit()
 
 
@@ -67,13 +63,12 @@ def _holding(files: TimelineFiles, source: str | None, *, check: bool = False) -
     return found
 
 
-def _write(paths: Sequence[Path], source: str | None, format_name: str, target: Path | None) -> None:
+def _write(paths: Sequence[Path], source: str | None, format_name: str, stream: TextIO) -> None:
     from streamseg.formats.exports import write_records
     from streamseg.timeline.reader import read_lines, read_records
 
-    with text_output(target) as stream:
-        if format_name == "jsonl":
-            stream.writelines(line for path in paths for line in read_lines(path, source))
-        else:
-            records = (record for path in paths for record in read_records(path, source))
-            write_records(records, stream, format_name, str(paths[0]) if len(paths) == 1 else "the input")
+    if format_name == "jsonl":
+        stream.writelines(line for path in paths for line in read_lines(path, source))
+    else:
+        records = (record for path in paths for record in read_records(path, source))
+        write_records(records, stream, format_name, str(paths[0]) if len(paths) == 1 else "the input")

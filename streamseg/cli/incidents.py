@@ -3,7 +3,7 @@
 from math import inf
 from pathlib import Path
 
-from streamseg.cli.output import OutputOption, refuse_to_overwrite, text_output
+from streamseg.cli.output import OutputOption, text_output
 from streamseg.cli.timelines import (
     FromOption,
     LayoutOption,
@@ -36,7 +36,6 @@ def incidents(
 
     days, layout = choose_days(timezone, first, last), choose_layout(layout, output)
     files = TimelineFiles(timelines)
-    refuse_to_overwrite(output, files.paths)
 
     def read(path: Path) -> list[tuple[Path, Record]]:
         # A fault on the wanted days may have tripped or cleared on any other, and its title come the day before.
@@ -48,6 +47,6 @@ def incidents(
     found = find_incidents(files.read(read))
     rows = [each for each in found if each.start_utc < days.end_utc and (each.end_utc or inf) > days.start_utc]
     if rows or not files.failed:
-        with text_output(output) as stream:
+        with text_output(output, timelines) as stream:
             write_incidents(rows, days.zone, layout, stream)
     files.exit()

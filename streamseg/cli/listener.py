@@ -18,6 +18,8 @@ from streamseg.live.monitor import STEP_S, Monitor, Update
 from streamseg.live.spec import Kind, SourceSpec
 from streamseg.model import Model
 from streamseg.options import Options
+from streamseg.outputs import is_timeline
+from streamseg.timeline.reader import MAX_LINE_CHARACTERS
 from streamseg.timeline.records import ChangeRecord, to_line
 
 
@@ -95,6 +97,16 @@ def _claim(path: Path, file: TextIO) -> None:
     except BlockingIOError:
         raise UsageError(f"{path}: another streamseg process is writing this file") from None
     with path.open("r+b") as existing:
-        if not b'{"type": '.startswith(existing.read(9)):
+        if not (is_timeline(path) or _is_torn(existing.readline(MAX_LINE_CHARACTERS), b'{"type": "start"')):
             raise UsageError(f"{path}: this file exists and is not a timeline")
-        cut_torn_line(existing.fileno())
+        existing.seek(max(0, path.stat().st_size - MAX_LINE_CHARACTERS))
+        if _is_torn(existing.read().rpartition(b"\n")[2], b'{"type": "'):
+            cut_torn_line(existing.fileno())
+        else:  # An editor may have left the last line without its end.
+            existing.write(b"\n")
+
+
+def _is_torn(line: bytes, opening: bytes) -> bool:
+    """Whether this is no more than a killed run can leave of a line: its beginning, or after a power cut zeros."""
+    line = line.rstrip(b"\0")
+    return line[: len(opening)] == opening[: len(line)] and not line.rstrip().endswith(b"}") and b"\n" not in line

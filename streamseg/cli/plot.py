@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption
-from streamseg.cli.output import SourceOption, refuse_to_overwrite
+from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption, complain
+from streamseg.cli.output import SourceOption
 from streamseg.errors import InputError, UsageError, needs_extra
 from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 
@@ -33,21 +33,18 @@ def plot(
     with needs_extra("plot"):
         from streamseg.reports.plot import draw
     from streamseg.api import label_blocks, read_audio
-    from streamseg.files import replacing
     from streamseg.model import load_model
+    from streamseg.outputs import Output
     from streamseg.reports.spectrogram import Spectrogram
     from streamseg.timeline.reader import read_records
     from streamseg.timeline.table import only_timeline, to_timelines
 
-    if output is None:
-        output = Path(f"{audio.stem}.png")
-        if output.exists():
-            raise UsageError(f"{output} exists; to replace it, name it with -o")
+    output = output or Path(f"{audio.stem}.png")
     if output.suffix.lower() not in SUFFIXES:
         raise UsageError(f"-o {output}: the name must end in one of {', '.join(SUFFIXES)}")
     if not start < (end := inf if end is None else end):
         raise UsageError("--end must be later than --start")
-    refuse_to_overwrite(output, filter(None, (audio, timeline)))
+    picture = Output(output, filter(None, (audio, timeline)), complain)
 
     spectrogram = Spectrogram(start, end)
     options = Options(load_model(model), channel, track, silence_dbfs)
@@ -61,6 +58,6 @@ def plot(
         pass
     if spectrogram.end_s <= start:
         raise InputError(f"{audio}: the audio ends at {spectrogram.end_s:g} s, so there is nothing to draw")
-    with replacing(output) as partial:
+    with picture.writing() as partial:
         draw(spectrogram, labels, audio.name).savefig(partial, format=output.suffix[1:].lower())
     print(output)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from streamseg.cli.options import complain
-from streamseg.cli.output import OutputOption, refuse_to_overwrite, text_output
+from streamseg.cli.output import OutputOption, text_output
 from streamseg.cli.timelines import (
     FromOption,
     LayoutOption,
@@ -45,11 +45,10 @@ def report(
     schedule = None if hours is None and weekdays is None else Schedule.parse(hours, weekdays)
     days, layout = choose_days(timezone, first, last), choose_layout(layout, output)
     files = TimelineFiles(timelines)
-    refuse_to_overwrite(output, files.paths)
     window = days.start_utc, days.end_utc
     found = files.read(lambda path: [] if is_other_day(path, *window) else read_timelines(path))
     if sources := list(find_totals(find_stations(found, *window, name), days, by, schedule, complain)):
-        with text_output(output) as stream:
+        with text_output(output, timelines) as stream:
             write_totals(sources, by, days.zone, layout, stream)
     elif not files.failed:
         files.fail("the timelines hold nothing" + (" for those days" if first or last or schedule else " yet"))

@@ -1,5 +1,4 @@
 import os
-import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from streamseg.cli.options import ChannelOption, ModelOption, SilenceOption, TrackOption, complain
+from streamseg.cli.output import JobsOption
 from streamseg.errors import UsageError
 from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 
@@ -21,7 +21,7 @@ def segment(
         str | None, typer.Option("--format", metavar="F", help="jsonl, audacity, csv, ina, rttm, textgrid or vtt.")
     ] = None,
     model: ModelOption = DEFAULT_MODEL,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Files at once.  [default: one for each core]")] = None,
+    jobs: JobsOption = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     channel: ChannelOption = None,
     track: TrackOption = None,
@@ -40,39 +40,41 @@ def segment(
 
     A second run into the same folder does only what is new, changed or unfinished.
     """
-    from streamseg.audio.find import find_inputs
     from streamseg.batch.dating import choose_dating
     from streamseg.batch.job import FileJob, cached_model
-    from streamseg.batch.outputs import plan_outputs
+    from streamseg.batch.labelling import Labelling, LabelTask, label_frames
+    from streamseg.batch.plan import make_folder, output_names
     from streamseg.batch.pool import run_here
     from streamseg.batch.run import Run
-    from streamseg.formats.exports import choose_format
+    from streamseg.formats.exports import FORMATS, choose_format
+    from streamseg.outputs import Output
 
-    if any(re.match(r"\w\w+:/", str(path)) and not os.path.lexists(path) for path in inputs):
-        raise UsageError("segment reads local files; for a URL, use `streamseg listen`")
-    inputs = [Path("/dev/stdin") if str(path) == "-" else path for path in inputs]
-    several = len(inputs) > 1 or os.path.isdir(inputs[0])  # noqa: PTH112
+    run = Run(inputs, complain)
     target = None if output in (None, "-") else Path(str(output))
-    to_folder = target is not None and (several or target.is_dir() or str(output).endswith(os.sep))
+    to_folder = target is not None and (run.several or target.is_dir() or str(output).endswith(os.sep))
     chosen = choose_format(format_name, None if to_folder else target)
-    if several and target is None and chosen != "jsonl":
+    if run.several and target is None and chosen != "jsonl":
         raise UsageError(f"several inputs in {chosen} need a file each; give a folder with -o")
-    dating = choose_dating(start_time, time_pattern, timezone, several)
+    dating = choose_dating(start_time, time_pattern, timezone, run.several)
     options, model_hash = Options(model, channel, track, silence_dbfs), cached_model(model).hash
+    as_table = target is None and format_name is None and sys.stdout.isatty()
+    labelling = Labelling(None if as_table else chosen, dating, target if to_folder else None, complain)
 
-    run = Run(None if format_name is None and sys.stdout.isatty() else chosen, complain)
-    found = find_inputs(inputs, run.fail)
-    for entry, place in zip(found, plan_outputs(found, target, chosen, to_folder), strict=True):
-        run.add(FileJob(entry.path, options, model_hash), dating, place)
+    found = run.find_inputs()
+    places = [target] * len(found)
+    if target and to_folder:
+        make_folder(target)
+        places = [target / name for name in output_names(found, FORMATS[chosen])]
+    for entry, place in zip(found, places, strict=True):
+        job = FileJob(entry.path, options, model_hash, label_frames)
+        run.add(LabelTask(job, Output(place, [entry.path], complain) if place else None, labelling))
     if scheduler:
         from streamseg.batch.cluster import run_on_cluster
 
-        run.spread(partial(run_on_cluster, address=scheduler, warn=complain))
-    elif several:
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        run.spread(partial(run_here, processes=jobs or cores))
+        run.spread(partial(run_on_cluster, address=scheduler, warn=complain), "Labelling", ordered=target is None)
+    elif run.several or (target and found[0].path.is_file()):
+        run.spread(partial(run_here, processes=jobs), "Labelling", ordered=target is None)
     else:
         run.stream()
-    if to_folder and (several or run.kept):
-        complain(f"{run.labelled} labelled, {run.kept} already done, {run.failed} failed")
+    run.sum_up("labelled", to_folder=to_folder)
     raise typer.Exit(1 if run.failed else 0)

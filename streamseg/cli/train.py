@@ -30,8 +30,11 @@ def train(
 ) -> None:
     """Train a model on your own audio, and score it on parts that were held out."""
     from streamseg.model import save_model
+    from streamseg.outputs import Output
 
     _check_output(output)
+    model_file = Output(output, [data], complain)
+    model_file.check()
     with needs_extra("train"):
         from streamseg.training.trainer import Trainer
 
@@ -39,23 +42,20 @@ def train(
             output.stem, backend and backend.value, features and features.value, seed, silence_dbfs, complain
         )
         model, report = trainer.run(data, hours)
-    save_model(model, output)
+    with model_file.writing() as partial:
+        save_model(model, partial)
     print(f"{report}Wrote {printable(str(output))}")
     raise typer.Exit(bool(trainer.failed))
 
 
 def _check_output(output: Path) -> None:
     """Before minutes of work, not after them."""
-    import zipfile
-
     from streamseg.model import SHIPPED_FOLDER
 
     if str(output) in {path.stem for path in SHIPPED_FOLDER.glob("*.model")}:
         raise UsageError(f"--model {output} would mean the shipped model; call the file {output}.model")
     if output.is_dir():
         raise UsageError(f"{output}: is a folder; -o names the model file to write")
-    if output.is_file() and output.stat().st_size and output.suffix != ".model" and not zipfile.is_zipfile(output):
-        raise UsageError(f"{output}: exists and is not a model, so it will not be replaced")
     folder = next(parent for parent in output.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise UsageError(f"{output}: cannot write in {folder}")

@@ -86,10 +86,11 @@ def _by_station(parts: list[_Part]) -> dict[str, list[_Part]]:
     """
     stations: dict[str, list[_Part]] = defaultdict(list)
     folders: dict[str, list[_Part]] = defaultdict(list)
+    all_series = {part.header.series for part in parts if part.header and part.header.series}
     for part in parts:
         if not part.header or part.header.size is None:
             stations[part.source].append(part)
-        elif series := part.header.series:
+        elif series := part.header.series or _series_fitting(part.source, all_series):
             stations[_without_dates(series)].append(part)
         else:
             folders[_without_dates(str(PurePath(part.source).parent / "*"))].append(part)
@@ -99,6 +100,20 @@ def _by_station(parts: list[_Part]) -> dict[str, list[_Part]]:
         for part in found:
             stations[part.source if together or len(found) == 1 else folder].append(part)
     return stations
+
+
+def _series_fitting(source: str, all_series: set[str]) -> str | None:
+    """The one series to which a file belongs that was dated by hand, as in the repeated hour of a clock change."""
+    names = [name for name in PurePath(source).parts if name != ".."]
+    fitting = [
+        series
+        for series in all_series
+        if re.fullmatch(
+            re.escape("/".join(PurePath(series).parts[-len(names) :])).replace(r"\*", r"([^/]*\d[^/]*|[A-Za-z]{3})"),
+            "/".join(names),
+        )
+    ]
+    return fitting[0] if len(set(map(_without_dates, fitting))) == 1 else None
 
 
 def _without_dates(path: str) -> str:

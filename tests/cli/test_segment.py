@@ -30,13 +30,14 @@ def archive(tmp_path, monkeypatch):
 def tree(folder):
     """Each file, with something that changes whenever it is written."""
     files = (path for path in Path(folder).rglob("*") if path.is_file())
+    files = (path for path in files if ".streamseg" not in path.parts)
     return {str(path.relative_to(folder)): (path.stat().st_ino, path.stat().st_mtime_ns) for path in files}
 
 
 def redone(*arguments):
     before = tree("out")
     assert run("segment", "in", "-o", "out", *arguments).returncode == 0
-    return sorted(name for name, mark in tree("out").items() if before.get(name) != mark and name[0] != ".")
+    return sorted(name for name, mark in tree("out").items() if before.get(name) != mark)
 
 
 @contextmanager
@@ -105,9 +106,8 @@ def test_a_terminal_gets_a_table_in_which_a_name_is_only_text(tmp_path):
     assert "\x1b" not in shown
 
 
-def test_a_terminal_gets_progress_with_an_estimate(archive):
-    write_wav(archive / "long.wav", stem("clip").repeat(40))
-    assert "left" in on_a_terminal("segment", archive, "-o", "out", "--jobs", 1)
+def test_a_terminal_gets_progress(archive):
+    assert "Labelling 3 files" in on_a_terminal("segment", archive, "-o", "out", "--jobs", 1)
 
 
 def test_damage_is_a_gap_and_a_warning(tmp_path):
@@ -186,7 +186,7 @@ def test_a_second_run_does_only_what_is_changed_or_incomplete(archive):
     assert redone() == []
     os.utime("in/a.wav", (0, 0))
     Path("out/2026/a.jsonl").write_text("".join(Path("out/2026/a.jsonl").read_text().splitlines(True)[:-1]))
-    assert redone() == ["2026/a.jsonl", "a.jsonl"]
+    assert redone() == ["2026/a.jsonl", "2026/a.jsonl.edited-1", "a.jsonl"]
     assert redone("--silence-dbfs", -50) == everything
     assert redone("--silence-dbfs", -50, "--model", "bdasvm-classic") == everything
 
