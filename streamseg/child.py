@@ -11,43 +11,36 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from pkgutil import resolve_name
 from typing import Any
 
-HEADER_BYTES = 8
-_DYING_S = 1.0
+_HEADER_BYTES = 8
+_DYING_S = 0.5
 """A process that waits for a dead disk cannot be killed, and is not waited for."""
 # glibc would give each of a hundred threads a heap of its own.
 _ENVIRONMENT = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Child:
-    """Runs `main(channel, *descriptors)`, a function at the top of a module. Our end of the socket is `channel`.
+    """Runs the function `module:name` with its end of a socket, and `descriptors`. Our end is `channel`.
 
     A fork starts at once, with all that we have loaded, but is safe only while this process has no other threads.
     """
 
-    def __init__(self, main: Callable[..., None], *descriptors: int, fork: bool = False) -> None:
+    def __init__(self, function: str, *descriptors: int, fork: bool = False) -> None:
         self.channel, theirs = socket.socketpair()
         self._process: BaseProcess | subprocess.Popen[bytes]
         with theirs:
             if fork:
                 context = multiprocessing.get_context("fork")
-                self._process = context.Process(target=self._run_forked, args=(main, theirs, *descriptors))
+                self._process = context.Process(target=self._run_forked, args=(function, theirs, *descriptors))
                 self._process.start()
             else:
                 descriptors = theirs.fileno(), *descriptors
                 self._process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        __name__,
-                        f"{main.__module__}:{main.__name__}",
-                        *map(str, descriptors),
-                    ],
+                    [sys.executable, "-P", "-m", __name__, function, *map(str, descriptors)],
                     pass_fds=descriptors,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,  # ALSA and FFmpeg print there, the latter with whole URLs.
@@ -68,22 +61,22 @@ class Child:
             status = self._process.returncode or 0
         with suppress(OSError):
             self.channel.shutdown(socket.SHUT_RDWR)
-        return str(signal.strsignal(-status)) if status < 0 else f"exit status {status}"
+        return f"the signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
 
-    def _run_forked(self, main: Callable[..., None], channel: socket.socket, *descriptors: int) -> None:
+    def _run_forked(self, function: str, channel: socket.socket, *descriptors: int) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then kills us.
         self.channel.close()
-        _run(main, channel, *descriptors)
+        _run(function, channel, *descriptors)
 
 
 def encode(message: object) -> bytes:
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    return len(data).to_bytes(HEADER_BYTES) + data
+    return len(data).to_bytes(_HEADER_BYTES) + data
 
 
 def receive(channel: socket.socket) -> Any:
     """The next message. Raises `EOFError` or `OSError` when the other side has gone."""
-    return pickle.loads(_read(channel, int.from_bytes(_read(channel, HEADER_BYTES))))
+    return pickle.loads(_read(channel, int.from_bytes(_read(channel, _HEADER_BYTES))))
 
 
 def _read(channel: socket.socket, size: int) -> bytes:
@@ -96,13 +89,11 @@ def _read(channel: socket.socket, size: int) -> bytes:
     return data
 
 
-def _run(main: Callable[..., None], channel: socket.socket, *descriptors: int) -> None:
+def _run(function: str, channel: socket.socket, *descriptors: int) -> None:
     with suppress(EOFError, OSError):
-        main(channel, *descriptors)
+        resolve_name(function)(channel, *descriptors)
     os._exit(0)
 
 
 if __name__ == "__main__":
-    from pkgutil import resolve_name
-
-    _run(resolve_name(sys.argv[1]), socket.socket(fileno=int(sys.argv[2])), *map(int, sys.argv[3:]))
+    _run(sys.argv[1], socket.socket(fileno=int(sys.argv[2])), *map(int, sys.argv[3:]))

@@ -218,4 +218,6 @@ def errors_writing(path: Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if error.filename and not str(error.filename).endswith(".partial"):  # Another file, such as an input.
+            raise InputError(f"{error.filename}: {error.strerror}") from None
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None

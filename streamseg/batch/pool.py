@@ -21,6 +21,7 @@ from streamseg.errors import InputError, StreamsegError
 HUNG_S = 60
 """A worker that decodes nothing for this long is killed. A sleeping disk wakes sooner."""
 _HEARTBEAT_S = 0.5
+_SERVE = f"{__name__}:serve"
 
 
 class Outcome(NamedTuple):
@@ -74,7 +75,7 @@ class Worker:
     """A process that runs jobs one at a time, and is replaced after a crash or a hang. It ends when ours does."""
 
     def __init__(self, *, fork: bool) -> None:
-        self._child = Child(serve, fork=fork)
+        self._child = Child(_SERVE, fork=fork)
         self._replacing, self._closed = threading.Lock(), False
 
     def run(self, job: FileJob) -> Outcome:
@@ -85,7 +86,7 @@ class Worker:
                     assert isinstance(outcome, Outcome)
                     return outcome
         except (EOFError, OSError):
-            return Outcome(InputError(f"{job.path}: the decoder crashed ({self._replace()})"))
+            return Outcome(InputError(f"{job.path}: the decoder crashed with {self._replace()}"))
         self._replace()
         return Outcome(InputError(f"{job.path}: the decoder hung, and was stopped after {HUNG_S} s without audio"))
 
@@ -105,7 +106,7 @@ class Worker:
             ending = self._child.kill()
             if not self._closed:
                 self._child.channel.close()
-                self._child = Child(serve)
+                self._child = Child(_SERVE)
             return ending
 
 

@@ -8,10 +8,8 @@ source also has a thread, for all that blocks: connecting, waiting to retry, and
 import faulthandler
 import gc
 import os
-import pickle
 import signal
 import socket
-import sys
 import threading
 import time
 from collections import deque
@@ -21,11 +19,12 @@ from functools import partial
 from itertools import islice
 
 from streamseg.audio.convert import convert_pending
+from streamseg.child import encode, receive
 from streamseg.live.awake import AwakeTime
 from streamseg.live.events import InputEvent, Outage, Paused, Reason
 from streamseg.live.feed import HUNG_S, TICK_S, Feed
 from streamseg.live.reader import follow
-from streamseg.live.workers import HEADER_BYTES, Batch, Order, crash_marker
+from streamseg.live.workers import Batch, Order, crash_marker
 
 SOURCES_AT_ONCE = 24
 """How many are converted in one call. More would fall out of the CPU's cache."""
@@ -102,9 +101,7 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
     threading.Thread(target=_take_orders, args=(channel, loop), daemon=True).start()
     collect_at = tick_at = time.monotonic()
     while True:
-        message = pickle.dumps(loop.tick(), pickle.HIGHEST_PROTOCOL)
-        channel.sendall(len(message).to_bytes(HEADER_BYTES))
-        channel.sendall(message)
+        channel.sendall(encode(loop.tick()))
         if (now := time.monotonic()) > collect_at:
             gc.collect()
             collect_at = now + COLLECT_S
@@ -115,9 +112,9 @@ def main(channel: socket.socket, crash_descriptor: int) -> None:
 
 
 def _take_orders(channel: socket.socket, loop: Loop) -> None:
-    with suppress(EOFError, OSError, pickle.UnpicklingError), channel.makefile("rb") as orders:
+    with suppress(EOFError, OSError):
         while True:
-            loop.orders.append(pickle.load(orders))
+            loop.orders.append(receive(channel))
     os._exit(0)
 
 
@@ -129,9 +126,3 @@ def _marked(key: int, work: Callable[[], None]) -> Callable[[], None]:
 
     call.__code__ = call.__code__.replace(co_name=crash_marker(key))
     return call
-
-
-if __name__ == "__main__":
-    with suppress(OSError):
-        main(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]))
-    os._exit(0)

@@ -1,12 +1,8 @@
 """Spreads sources over worker processes, and replaces a worker that dies."""
 
 import os
-import pickle
 import queue
 import signal
-import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from streamseg.child import Child, encode, receive
 from streamseg.files import scratch_file
 from streamseg.live.awake import AwakeTime
 from streamseg.live.events import Down, Ended, InputEvent, Reason
@@ -29,10 +26,6 @@ FROZEN_S = 30.0
 """A worker that sends nothing for this long, not even an empty batch, is killed."""
 FORGIVE_S = 3_600.0
 """A source that has not crashed its own worker for this long goes back to a shared one when it next reconnects."""
-HEADER_BYTES = 8
-"""A batch is sent as its length in so many bytes, and its pickle."""
-# glibc would give each of a hundred threads a heap of its own.
-_WORKER_ENVIRONMENT = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Order(NamedTuple):
@@ -183,17 +176,7 @@ class _Worker:
     def __init__(self, arrived: threading.Event, now: float) -> None:
         self.heard_at, self._arrived = now, arrived
         self._crash_log = scratch_file()
-        self._channel, theirs = socket.socketpair()
-        with theirs:
-            descriptors = theirs.fileno(), self._crash_log.fileno()
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "streamseg.live.worker_process", *map(str, descriptors)],
-                pass_fds=descriptors,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,  # ALSA and FFmpeg print there, the latter with whole URLs.
-                env={**_WORKER_ENVIRONMENT, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,  # Out of the reach of Ctrl-C.
-            )
+        self._child = Child("streamseg.live.worker_process:main", self._crash_log.fileno())
         self.has_run = False
         self._queue: queue.Queue[Batch] = queue.Queue(QUEUED_BATCHES)
         self.receiver = threading.Thread(target=self._receive, daemon=True)
@@ -210,42 +193,31 @@ class _Worker:
     def traceback(self) -> str:
         """Where the process crashed or, if it is still there, where its loop is stuck."""
         if self.receiver.is_alive():
-            self._process.send_signal(signal.SIGABRT)
+            os.kill(self._child.pid, signal.SIGABRT)
             self.receiver.join(0.2)
         self._crash_log.seek(0)
         return self._crash_log.read().decode(errors="replace")
 
     def kill(self) -> str:
         """End the process, and say how it ended."""
-        self._process.kill()
-        with suppress(subprocess.TimeoutExpired):  # A process that waits for a dead disk cannot be killed.
-            self._process.wait(0.2)
+        ending = self._child.kill()
         self._orders.put(None)
-        self._channel.shutdown(socket.SHUT_RDWR)
         while self.receiver.is_alive():
             list(self.batches())
             self.receiver.join(0.01)
-        self._channel.close()
+        self._child.channel.close()
         self._crash_log.close()
-        status = self._process.returncode or 0
-        return f"the signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
+        return ending
 
     def _send_orders(self) -> None:
         """In a thread, since a worker that is starting or frozen takes none."""
         with suppress(OSError):  # The receiver notices too.
             for order in iter(self._orders.get, None):
-                self._channel.sendall(pickle.dumps(order))
+                self._child.channel.sendall(encode(order))
 
     def _receive(self) -> None:
-        with suppress(OSError):
-            while (size := self._read(HEADER_BYTES)) and (message := self._read(int.from_bytes(size))):
-                self._queue.put(pickle.loads(message))
+        with suppress(EOFError, OSError):
+            while True:
+                self._queue.put(receive(self._child.channel))
                 self.has_run = True
                 self._arrived.set()
-
-    def _read(self, size: int) -> bytes:
-        """Empty at the end. In one call if it can be, since each call must wait its turn for the interpreter lock."""
-        data = b""
-        while len(data) < size and (more := self._channel.recv(size - len(data), socket.MSG_WAITALL)):
-            data += more
-        return data if len(data) == size else b""

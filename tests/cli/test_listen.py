@@ -6,11 +6,13 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
 import streamseg
+from streamseg.cli.listener import _output
+from streamseg.errors import UsageError
 from streamseg.timeline.labels import WITH_SPEECH
 from tests.servers import (
     encoded,
@@ -175,3 +177,19 @@ def test_a_sound_card_that_appears_late_is_heard_by_channel_and_missed_when_it_g
             with running(*STREAMSEG, "listen", "mic:pulse", "-o", output := tmp_path / "mic.jsonl"):
                 sources.until(holds(output, '"label": "silence"'))
     assert {span["label"] for span in of_type(right.records, "span")} == {"silence"}
+
+
+@pytest.mark.parametrize(
+    ("before", "kept"),
+    [
+        ('{"type": "FeatureCollection", "features": []}', None),
+        ('{"type": "start", "source": "a"}', '{"type": "start", "source": "a"}\n'),
+        ('{"type": "start", "source": "a"}\n{"type": "sp\0\0', '{"type": "start", "source": "a"}\n'),
+        ('{"type": "start", "sou', ""),
+    ],
+)
+def test_only_a_torn_record_is_cut_from_the_output(tmp_path, before, kept):
+    (path := tmp_path / "x.jsonl").write_text(before)
+    with pytest.raises(UsageError, match="not a timeline") if kept is None else nullcontext(), _output(path):
+        pass
+    assert path.read_text() == (before if kept is None else kept)

@@ -263,5 +263,5 @@ def test_a_file_that_crashes_the_decoder_fails_alone(archive, request, on_cluste
     ):
         os.kill(wait_for(lambda: reader_of(pipe, workers or [process]))[0], signal.SIGSEGV)
         output, errors = process.communicate(timeout=120)
-    assert "crash.wav: the decoder crashed (Segmentation fault)" in errors
+    assert "crash.wav: the decoder crashed with the signal 11 (Segmentation fault)" in errors
     assert (process.returncode, output.count('"type": "end"')) == (1, 3)
