@@ -193,3 +193,20 @@ def test_only_a_torn_record_is_cut_from_the_output(tmp_path, before, kept):
     with pytest.raises(UsageError, match="not a timeline") if kept is None else nullcontext(), _output(path):
         pass
     assert path.read_text() == (before if kept is None else kept)
+
+
+def test_two_stations_behind_one_path_keep_their_names_and_titles_apart():
+    audio, title = encoded()[:16_000], b"\2" + "StreamTitle='Кино';".encode("cp1251").ljust(32, b"\0")
+
+    def titled(request):
+        request.head(content_length=2 * len(audio) + len(title) + 1, Icy_MetaInt=len(audio))
+        request.wfile.write(audio + title + audio + b"\0")
+
+    with http_server({"/stream": titled}) as server:
+        titles = []
+        for number, options in enumerate([(), ("--title-encoding", "cp1251")]):
+            with running(*STREAMSEG, "listen", f"{server.url}/stream?id={number}", *options, **PIPES) as process:
+                titles += records(next(line for line in process.stdout if '"title"' in line))
+    assert [each["title"] for each in titles] == ["Êèíî", "Кино"]
+    assert titles[0]["source"] != titles[1]["source"]
+    assert "id=" not in str(titles)

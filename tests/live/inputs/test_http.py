@@ -3,16 +3,19 @@
 import gzip
 import queue
 import ssl
+import subprocess
 from contextlib import closing
 
 import pytest
 
 from streamseg.live.events import Outage
 from streamseg.live.feed import Feed
+from streamseg.live.inputs.causes import explain
 from streamseg.live.inputs.http import MAX_RETRY_AFTER_S, Client, ErrorStatus, join
 from streamseg.live.spec import SourceSpec
 from tests import servers
 from tests.servers import document, http_server, wait_for
+from tests.support import need
 
 
 def client(**settings):
@@ -145,3 +148,17 @@ def test_a_plain_openssl_ca_is_accepted_where_python_is_strict(tmp_path, monkeyp
     ca_file, tls = servers.certify(tmp_path)
     with http_server({"/": document("ok")}, tls=tls) as server, client(ca_file=ca_file) as asker:
         assert fetch(asker, server.url) == b"ok"
+
+
+@pytest.mark.parametrize("names_host", [True, False])
+def test_a_servers_own_certificate_is_trusted_if_it_names_the_host(names_host, tmp_path):
+    command = [need("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=127.0.0.1"]
+    command += ["-keyout", "key", "-out", "cert", *["-addext", "subjectAltName=IP:127.0.0.1"] * names_host]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    with http_server({"/": document("ok")}, tls=tls) as server, client(ca_file=tmp_path / "cert") as asker:
+        try:
+            outcome = fetch(asker, server.url).decode()
+        except ssl.SSLError as error:
+            outcome = str(explain(error))
+    assert outcome.endswith("ok" if names_host else "it must name the host in its subjectAltName")
