@@ -33,6 +33,7 @@ import streamseg
 from benchmarks.radio_server import Mount, Programme, broadcasting
 from streamseg.grid import DELAY_HOPS, HOPS_PER_S, SAMPLE_RATE
 from streamseg.model import load_model
+from streamseg.timeline.utc import parse_utc
 from tests.daemon.harness import source, table, whole_lines
 from tests.servers import MP3, certify, free_port, running
 from tests.support import STREAMSEG, ffmpeg, stem
@@ -172,7 +173,7 @@ def measure(streams: int, seconds: int, kind: str, model: str, folder: Path, sta
         time.sleep(POLL_S)
     lateness = np.concatenate([follower.lateness_s() for follower in followers])
 
-    stopping = time.monotonic()
+    stopping, stopping_utc = time.monotonic(), time.time()
     process.terminate()
     with suppress(subprocess.TimeoutExpired):
         process.wait(60)
@@ -184,6 +185,10 @@ def measure(streams: int, seconds: int, kind: str, model: str, folder: Path, sta
     times, resident, *cpu_s, processes = np.array(samples).T
     half = len(times) // 2
     cores, main_cores, our_cores = ((each[-1] - each[half]) / (times[-1] - times[half]) for each in cpu_s)
+    # A daemon that has fallen behind spends less on each second of the clock, and would look cheap.
+    ends_utc = [parse_utc(record["end_utc"]) for record in records if record["type"] == "end"]
+    behind_s = stopping_utc - min(ends_utc, default=0) - 2 * SEGMENT_S * (kind == "hls")
+    live_ms, kept_up = 1000 * cores / streams, not gaps and len(ends_utc) == streams and behind_s < 2
     return {
         "kind": kind,
         "streams": streams,
@@ -197,9 +202,9 @@ def measure(streams: int, seconds: int, kind: str, model: str, folder: Path, sta
         "cores_used_in_second_half": round(cores, 3),
         "of_which_main_process": round(main_cores, 3),
         "cores_used_by_this_script": round(our_cores, 3),
-        "live_ms_per_s": round(live_ms := 1000 * cores / streams, 2),
+        "live_ms_per_s": round(live_ms, 2) if kept_up else None,
         "file_ms_per_s": round(file_ms, 2),
-        "live_to_file": round(live_ms / file_ms, 2),
+        "live_to_file": round(live_ms / file_ms, 2) if kept_up else None,
         "peak_resident_mb": round(resident.max() / 1e6),
         "processes": int(processes.max()),
         "first_warnings": warnings[:5],
