@@ -47,6 +47,7 @@ PERIOD_S = 20.03
 ENCODER_DELAY_S = 1105 / 44_100
 MOUNTS = 8
 FOLLOWED_STREAMS = 64
+FIRST_DATE = time.strftime("%Y-%m-%d", time.gmtime())
 POLL_S = 0.025
 SCRAPE_EVERY_S = 15
 SEGMENT_S = 6
@@ -79,6 +80,11 @@ def file_cost_ms(path: Path, length_s: float, model_name: str) -> float:
     return 1000 * (time.process_time() - began) / (copies * length_s)
 
 
+def new_timelines(folder: Path) -> set[Path]:
+    """Those of this run, without any earlier days that were put beside them."""
+    return {path for path in folder.rglob("*.jsonl") if path.stem >= FIRST_DATE}
+
+
 class Follower:
     """Reads one source's timeline as it grows, and notes when each record was first there."""
 
@@ -88,7 +94,7 @@ class Follower:
         self._files: dict = {}
 
     def find_files(self, stack: ExitStack) -> None:
-        for path in set(self.folder.glob("*.jsonl")) - self._files.keys():
+        for path in new_timelines(self.folder) - self._files.keys():
             self._files[path] = stack.enter_context(path.open("rb", buffering=0)), bytearray()
 
     def read(self) -> None:
@@ -142,14 +148,15 @@ def scrape(port: int, stop: threading.Event) -> None:
         urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics", timeout=60).read()
 
 
-def measure(streams: int, seconds: int, kind: str, model: str, folder: Path, stack: ExitStack) -> dict:
+def measure(streams: int, seconds: int, kind: str, model: str, folder: Path, stack: ExitStack, client=scrape) -> dict:
+    """`client` uses the daemon's HTTP port meanwhile, from a thread."""
     programme = Programme(path := encode(folder, kind, ON_AIR_BEFORE_S + seconds + 2 * PERIOD_S), SEGMENT_S)
     file_ms = file_cost_ms(path, programme.length_s, model)
     ca_file, tls = certify(folder / "tls") if kind == "https" else (None, None)
     mounts = [Mount(programme, time.monotonic() - ON_AIR_BEFORE_S - PERIOD_S * n / MOUNTS) for n in range(MOUNTS)]
     url, port, stop = stack.enter_context(broadcasting(mounts, tls)), free_port(), threading.Event()
     stack.callback(stop.set)
-    threading.Thread(target=scrape, args=(port, stop), daemon=True).start()
+    threading.Thread(target=client, args=(port, stop), daemon=True).start()
 
     name, keys = "/live.m3u8" * (kind == "hls"), {"model": model} | ({"ca_file": ca_file} if ca_file else {})
     choices = random.Random(0)
@@ -178,7 +185,7 @@ def measure(streams: int, seconds: int, kind: str, model: str, folder: Path, sta
     with suppress(subprocess.TimeoutExpired):
         process.wait(60)
     stop_s = time.monotonic() - stopping
-    records = [record for path in folder.glob("timelines/*/*.jsonl") for record in whole_lines(path)]
+    records = [record for path in new_timelines(folder) for record in whole_lines(path)]
     warnings = [line["message"] for line in whole_lines(folder / "log") if line["level"] != "info"]
     gaps = [record for record in records if record["type"] == "gap"]
     labelled_s = sum(record["end"] - record["start"] for record in records if record["type"] == "span")

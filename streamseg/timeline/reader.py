@@ -10,13 +10,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import msgspec
-import numpy as np
 from msgspec import DecodeError
 
 from streamseg.errors import InputError
 from streamseg.timeline.records import GapRecord, Record, SpanRecord, StartRecord, from_json, from_plain_line
-from streamseg.timeline.table import Seconds, Stretches, Timeline, to_stretches, to_timelines
+from streamseg.timeline.table import Timeline, to_timelines
 
 MAX_LINE_CHARACTERS = 1 << 20
 _PADDING = "\0\ufeff \t\r\n"
@@ -26,16 +24,6 @@ _NO_RECORD = "not a record of a JSONL timeline"
 
 class _CutShortError(ValueError):
     """A line begins as a record does, and is not whole."""
-
-
-class _Skimmed(msgspec.Struct, gc=False):
-    """As much of any record as a picture of the timeline needs."""
-
-    type: str
-    label: str = ""
-    reason: str = ""
-    start_utc: str = ""
-    end_utc: str = ""
 
 
 def read_timelines(path: Path) -> list[Timeline]:
@@ -63,29 +51,6 @@ def salvage_records(lines: Iterable[bytes]) -> Iterator[Record]:
     for line in lines:
         with suppress(ValueError):
             yield parse_record(line.decode(errors="replace"))
-
-
-def skim_stretches(text: bytes) -> Stretches:
-    """The times and names of the dated spans and gaps in one source's lines. A damaged line is left out.
-
-    Lines as the daemon writes them are decoded together, which is five times as fast as making their records.
-    """
-    with suppress(ValueError, RecursionError):
-        rows = [row for row in msgspec.json.Decoder(_Skimmed).decode_lines(text) if row.type in ("span", "gap")]
-        starts, ends = _utc_column([row.start_utc for row in rows]), _utc_column([row.end_utc for row in rows])
-        names = [row.label or row.reason for row in rows]
-        if all(names):
-            return to_stretches(starts, ends, [row.type == "gap" for row in rows], names)
-    dated = [each.stretches for each in to_timelines(salvage_records(text.split(b"\n"))) if each.dated]
-    return np.concatenate([to_stretches([], [], [], []), *dated])
-
-
-def _utc_column(stamps: list[str]) -> Seconds:
-    """Raises `ValueError` unless all are as `format_utc` writes them."""
-    parts = np.frombuffer("".join(stamps).encode(), [("time", "S23"), ("zone", "S1")])
-    if len(parts) != len(stamps) or (parts["zone"] != b"Z").any():
-        raise ValueError("a time is spelt in another way")
-    return parts["time"].astype("datetime64[ms]").astype(np.int64) / 1000
 
 
 def parse_record(line: str) -> Record:

@@ -43,8 +43,8 @@ class Timeline:
     def settled(self) -> Self:
         """In order, with each moment once: a span counts before a gap, and then whichever began first."""
         starts, ends = self.stretches["start"], self.stretches["end"]
-        if (starts[1:] >= ends[:-1]).all() and (starts < ends).all():
-            return replace(self, stretches=self.stretches.copy())
+        if (starts[1:] >= ends[:-1]).all() and (starts <= ends).all():
+            return replace(self, stretches=self.stretches[starts < ends])
         spans, gaps = (_without_overlap(self.stretches[self.stretches["gap"] == gap]) for gap in (False, True))
         edges = np.unique(np.concatenate([part[key] for part in (spans, gaps) for key in ("start", "end")]))
         gap_at, span_at = _covering(gaps, edges[:-1]), _covering(spans, edges[:-1])

@@ -4,7 +4,7 @@ import pytest
 
 from streamseg.errors import InputError
 from streamseg.text import json_line
-from streamseg.timeline.reader import MAX_LINE_CHARACTERS, read_lines, read_records, read_timelines, skim_stretches
+from streamseg.timeline.reader import MAX_LINE_CHARACTERS, read_lines, read_records, read_timelines
 from streamseg.timeline.records import to_json
 from tests import stored
 from tests.support import ROOT, records
@@ -101,21 +101,3 @@ def test_damage_is_named(tmp_path, line, message):
     (path := tmp_path / "t.jsonl").write_text(json_line(RUN[0]) + line + json_line(RUN[2]))
     with pytest.raises(InputError, match=f"t.jsonl.*{message}"):
         read_timelines(path)
-
-
-@pytest.mark.parametrize(
-    "respell",
-    [
-        lambda text: text,
-        lambda text: "\ufeff" + text.replace("\n", "\r\n\n"),
-        lambda text: text.replace('Z"', '+00:00"'),
-        lambda text: text.replace('.000Z"', 'Z"'),
-        lambda text: text.replace("\n", '\n{"type": "span", \0\0\n', 1) + '{"type": "gap", "sou',
-        lambda text: text + '{"type": "span", "source": "fm1", "start": 0, "end": 1, "label": "undated"}\n',
-    ],
-)
-def test_skimming_gives_the_same_times_and_names_as_reading(tmp_path, respell):
-    parts = [("music", 12.3), ("gap", 0.7), ('Café "1"', 60), ("speech", 0.1)]
-    path = stored.write(tmp_path / "day.jsonl", stored.run_records(parts, "2026-03-01T06:00:00Z"))
-    [timeline], columns = read_timelines(path), ["start", "end", "gap", "name"]
-    assert skim_stretches(respell(path.read_text()).encode())[columns].tolist() == timeline.stretches[columns].tolist()

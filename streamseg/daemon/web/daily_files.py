@@ -3,7 +3,7 @@
 import mmap
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import lru_cache, partial
 from math import inf
 from pathlib import Path
@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from streamseg.reports.incidents import Incident, find_incidents
-from streamseg.timeline.reader import salvage_records, skim_stretches
+from streamseg.timeline.reader import salvage_records
 from streamseg.timeline.records import Record, StretchRecord
-from streamseg.timeline.table import Stretches, Timeline, to_stretches
+from streamseg.timeline.skim import skim_stretches
+from streamseg.timeline.table import Stretches, Timeline
 from streamseg.timeline.utc import DAY_S, format_utc
 
 LONGEST_TRIP_S = 3600
@@ -24,15 +25,15 @@ _Text = mmap.mmap | bytes
 
 
 def read_stretches(folder: Path, start_utc: float, end_utc: float, unstored: Sequence[Stretches] = ()) -> Timeline:
-    """The spans and gaps that reach into the window, settled and joined. The outer two may go on beyond their rows."""
-    parts = [to_stretches([], [], [], [])]
+    """The spans and gaps that reach into the window, settled."""
+    parts = []
     for path in _paths(folder, start_utc, end_utc):
-        with _mapped(path) as text:
-            first = bisect_left(range(len(text)), start_utc, key=partial(_next_end_utc, text))
-            last = bisect_left(range(len(text)), end_utc, first, key=partial(_next_end_utc, text))
-            parts.append(skim_stretches(text[text.rfind(b"\n", 0, first) + 1 : _next_stretch(text, last)[1]]))
+        text = _mapped(path)
+        first = bisect_left(range(len(text)), start_utc, key=partial(_next_end_utc, text))
+        last = bisect_left(range(len(text)), end_utc, first, key=partial(_next_end_utc, text))
+        parts.append(skim_stretches(memoryview(text)[text.rfind(b"\n", 0, first) + 1 : _next_stretch(text, last)[1]]))
     rows = np.concatenate([*parts, *unstored])
-    return Timeline("", True, rows[(rows["end"] > start_utc) & (rows["start"] < end_utc)]).settled().joined()
+    return Timeline("", True, rows[(rows["end"] > start_utc) & (rows["start"] < end_utc)]).settled()
 
 
 def read_incidents(folder: Path, start_utc: float, end_utc: float, *, with_texts: bool = False) -> list[Incident]:
@@ -64,14 +65,11 @@ def _paths(folder: Path, start_utc: float, end_utc: float) -> list[Path]:
     return [folder / f"{format_utc(day * DAY_S)[:10]}.jsonl" for day in days]
 
 
-@contextmanager
-def _mapped(path: Path) -> Iterator[_Text]:
-    """A missing file is an empty one."""
-    text: _Text = b""
-    with ExitStack() as stack:
-        with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
-            text = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        yield text
+def _mapped(path: Path) -> _Text:
+    """A missing file is an empty one, and those cannot be mapped."""
+    with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return b""
 
 
 def _marked_lines(text: _Text, mark: bytes, offset: int = 0) -> Iterator[tuple[bytes, int]]:
@@ -102,5 +100,4 @@ def _marked_records(path: Path, marks: tuple[bytes, ...]) -> tuple[Record, ...]:
 
 @lru_cache(maxsize=1024)
 def _search(path: Path, marks: tuple[bytes, ...], _version: tuple[int, int]) -> tuple[Record, ...]:
-    with _mapped(path) as text:
-        return tuple(salvage_records(line for mark in marks for line, _ in _marked_lines(text, mark)))
+    return tuple(salvage_records(line for mark in marks for line, _ in _marked_lines(_mapped(path), mark)))

@@ -32,8 +32,9 @@ def timeline(source: SourceStatus, start_utc: float, end_utc: float, bins: int) 
         alarms = read_incidents(source.folder, start_utc, end_utc)
     except OSError as error:
         return {"error": _cause(source, error)}
-    if coarse := len(stored.stretches) > bins:
-        stored = _sliced(stored, start_utc, end_utc, bins)
+    names = stored.stretches["name"]
+    coarse = bool((names[1:] != names[:-1]).sum() >= bins) or len(stored.joined().stretches) > bins
+    stored = (_sliced(stored, start_utc, end_utc, bins) if coarse else stored).joined()
 
     def within(start: float, end: float) -> _Json:
         return {"start": round(max(start, start_utc) - start_utc, 3), "end": round(min(end, end_utc) - start_utc, 3)}
@@ -56,7 +57,7 @@ def moment(source: SourceStatus, start_utc: float, end_utc: float) -> _Json:
     try:
         alarms = read_incidents(source.folder, start_utc, end_utc)
         while True:
-            rows = _pointed(read_stretches(source.folder, first_utc, last_utc, open_rows), start_utc, end_utc)
+            rows = _pointed(read_stretches(source.folder, first_utc, last_utc, open_rows).joined(), start_utc, end_utc)
             if (rows["start"] <= first_utc).any():
                 first_utc -= 4 * (start_utc - first_utc)
             elif (rows["end"] >= last_utc).any():
@@ -107,7 +108,7 @@ def _sliced(stored: Timeline, start_utc: float, end_utc: float, bins: int) -> Ti
             table = np.stack(list(seconds.values()))
             won = table.max(axis=0) > 1e-4
             gaps[won], names[won] = gap, np.array(list(seconds), object)[table.argmax(axis=0)[won]]
-    return replace(stored, stretches=to_stretches(edges[:-1], edges[1:], gaps, names)[names != ""]).joined()
+    return replace(stored, stretches=to_stretches(edges[:-1], edges[1:], gaps, names)[names != ""])
 
 
 def _pointed(stored: Timeline, start_utc: float, end_utc: float) -> Stretches:

@@ -5,7 +5,7 @@ import { clock, day, offsetS, period } from "./wording.js";
 
 const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 const ZONE_GRID_S = 900; // Every zone's offset is a multiple of this.
-const TICK_EM = 6.5;
+const TICK_EM = 5.5;
 
 export function renderAxis({ start, end, seconds, live, utc }) {
   setText($("#range"), live ? "" : `Looking back: ${period(start, end, utc)}`);

@@ -50,7 +50,8 @@ onStrips("wheel", (event, _, view) => {
   if (!event.ctrlKey) return;
   event.preventDefault();
   const change = view.seconds * (2 ** (event.deltaY / WHEEL_PIXELS_TO_DOUBLE) - 1);
-  resize(view.seconds + Math.sign(change) * Math.ceil(Math.abs(change)), { around: timeAt(event, view), gesture: true });
+  const wholeChange = Math.sign(change) * Math.ceil(Math.abs(change));
+  resize(view.seconds + wholeChange, { around: timeAt(event, view), gesture: true });
 });
 
 onStrips("keydown", (event, strip, view) => {
@@ -80,7 +81,8 @@ function step(strip, view, from, direction) {
     .sort((a, b) => direction * (a.middle - b.middle));
   if (!ahead.length) return move(direction / 2);
   cursor = ahead[0].middle;
-  showTip(strip, cursor, Math.min(REACH_PIXELS.mouse, (strip.canvas.clientWidth * ahead[0].seconds) / view.seconds / 2));
+  const pixels = (strip.canvas.clientWidth * ahead[0].seconds) / view.seconds;
+  showTip(strip, cursor, Math.min(REACH_PIXELS.mouse, pixels / 2));
 }
 
 onStrips("pointerout", (event) => event.pointerType === "touch" || hideTip());

@@ -20,7 +20,8 @@ export function renderHeader(view) {
   const sources = status?.sources ?? [];
   const inAlarm = sources.filter((source) => condition(source) === "alarm");
   const down = sources.filter((source) => !source.up && condition(source) !== "ended");
-  const troubles = [inAlarm.length && `${inAlarm.length} in alarm`, down.length && `${down.length} down`].filter(Boolean);
+  const counts = Object.entries({ "in alarm": inAlarm.length, down: down.length });
+  const troubles = counts.filter(([, number]) => number).map(([trouble, number]) => `${number} ${trouble}`);
   const { outage, warnings } = daemonTroubles(view);
 
   setText($("#banner span"), warnings.join("\n"));
@@ -47,7 +48,7 @@ function daemonTroubles({ utc }) {
     return { outage: "NO CONTACT", warnings: [`No contact with the daemon${since}. Nothing here is live.`] };
   }
   const warnings = [...(status?.problems ?? [])];
-  if (status?.reload_error) warnings.push(`The last reload failed, so the old configuration stays: ${status.reload_error}`);
+  if (status?.reload_error) warnings.push(`The last reload failed, and changed nothing: ${status.reload_error}`);
   if (!(status?.age_s > STUCK_AFTER_S)) return { warnings };
   const stuck = `The daemon has processed no audio for ${duration(Math.round(status.age_s))}.`;
   return { outage: "STUCK", warnings: [stuck, ...warnings] };

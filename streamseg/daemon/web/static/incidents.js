@@ -85,7 +85,7 @@ function goTo(row) {
   const seconds = Math.min(DAY_S, 1.5 * row.duration_s + 2 * MARGIN_S);
   const share = Math.max(0.1, (1 - row.duration_s / seconds) / 2);
   choose({ ...windowAt(start, seconds, share), incident: keyOf(row) });
-  scrollTo(0, 0);
+  $("#content").scrollIntoView();
   if (row.clips.length) play(row.clips[0]);
 }
 
@@ -97,11 +97,12 @@ function renderPlayer(row, { utc }) {
   player.hidden = !row;
   audio.hidden = $("nav", player).hidden = !clips.length;
   if (row) setText($("p", player), `${row.source}: ${words(row.alarm)}${clips.length ? "" : ". It has no clip."}`);
-  const button = (clip) => create("button", { textContent: `▶ ${clip.edge}`, value: clip.url, onclick: () => play(clip) });
-  $("nav", player).replaceChildren(...clips.map(button));
+  $("nav", player).replaceChildren(...clips.map(clipButton));
   cue(clips.find(isCued) ?? clips[0]);
 }
 
+const clipButton = (clip) =>
+  create("button", { textContent: `▶ ${clip.edge}`, value: clip.url, onclick: () => play(clip) });
 const isCued = (clip) => audio.src === siteUrl(clip.url).href;
 
 function cue(clip) {

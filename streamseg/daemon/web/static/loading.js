@@ -16,6 +16,7 @@ export async function loadStrips(visibleStrips) {
   const view = currentView();
   if (batches >= BATCHES_AT_ONCE || daemon.contact !== "live" || document.hidden) return;
   const due = visibleStrips().filter((strip) => !underWay.has(strip) && strip.isDue(view));
+  due.sort((a, b) => a.loadedAt - b.loadedAt);
   if (!due.length) return;
   const query = new URLSearchParams({ seconds: view.seconds, bins: due[0].bins });
   if (!view.live) query.set("end", toStamp(view.end));

@@ -27,6 +27,10 @@ export class Strip {
     return Math.min(4000, Math.max(20, Math.round(this.#size.width / PIXELS_PER_BIN)));
   }
 
+  get loadedAt() {
+    return this.#loaded.at;
+  }
+
   // Apart from drawing, because reading a size between two changes makes the browser lay the page out again.
   measure() {
     this.#size = { width: this.canvas.clientWidth, height: this.canvas.clientHeight };
@@ -53,7 +57,8 @@ export class Strip {
       const origin = toSeconds(start_utc);
       const placed = (each) => ({ ...each, start: origin + each.start, end: origin + each.end });
       const until = isStoredToItsEnd ? Infinity : origin + (pieces.at(-1)?.end ?? 0);
-      this.#loaded = { question, at: monotonicS(), until, pieces: pieces.map(placed), alarms: alarms.map(placed), error };
+      const stored = { pieces: pieces.map(placed), alarms: alarms.map(placed) };
+      this.#loaded = { question, at: monotonicS(), until, error, ...stored };
       this.#open = openPieces(this.#source);
     };
   }
@@ -61,7 +66,7 @@ export class Strip {
   // Everything that is drawn, later things over earlier ones.
   marks() {
     const pieces = [...this.#open, ...this.#loaded.pieces];
-    const active = this.#source.alarms.map(({ alarm, since_utc }) => ({ alarm, start: toSeconds(since_utc), end: daemon.now }));
+    const active = this.#source.alarms.map((each) => ({ ...each, start: toSeconds(each.since_utc), end: daemon.now }));
     const [spans, gaps] = ["label", "reason"].map((key) => pieces.filter((piece) => key in piece));
     return [...spans, ...gaps, ...this.#loaded.alarms, ...active];
   }
@@ -75,7 +80,8 @@ export class Strip {
     const fill = ({ start, end }, style, leastPixels, top = 0) => {
       const least = Math.round(leastPixels * devicePixelRatio);
       context.fillStyle = style;
-      context.fillRect(Math.min(toX(start), width - least), Math.round(top * height), Math.max(least, toX(end) - toX(start)), height);
+      const left = Math.min(toX(start), width - least);
+      context.fillRect(left, Math.round(top * height), Math.max(least, toX(end) - left), height);
     };
     context.clearRect(0, 0, width, height);
     for (const mark of this.marks().filter(({ start, end }) => end > view.start && start < view.end)) {
