@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -24,7 +25,7 @@ def serve(
         bool, typer.Option("--no-credentials", help="With --check: take every ${NAME} on trust, without reading it.")
     ] = False,
     test_alarm: Annotated[
-        bool, typer.Option("--test-alarm", help="Send a test alarm to each webhook and command, and exit.")
+        bool, typer.Option("--test-alarm", help="Send a test alarm to each notify target, and exit.")
     ] = False,
 ) -> None:
     """Monitor many live sources: timelines, alarms, a web page and metrics.
@@ -52,14 +53,16 @@ def serve(
 
 
 def _send_test_alarm(config: "Config") -> None:
-    from streamseg.daemon.alarms.targets import DeliveryError, send, trial_alarm
+    from streamseg.daemon.alarms.messages import trial_alarm
+    from streamseg.daemon.alarms.targets import DeliveryError, Sender
 
     if not config.notify:
-        raise UsageError(f"{config.path}: no [[notify]] table names a webhook or a command")
+        raise UsageError(f"{config.path}: there is no [[notify]] table")
     failed = False
     for target in config.notify:
         try:
-            send(target, trial_alarm())
+            with closing(Sender(target)) as sender:
+                sender.send(trial_alarm())
             print(f"delivered to {target.title}")
         except DeliveryError as error:
             complain(error)

@@ -1,6 +1,7 @@
 """What a configuration may hold (docs/configuration.md). `loading.py` reads one from a file."""
 
 import ipaddress
+import logging
 import os
 import re
 from dataclasses import dataclass, field
@@ -120,8 +121,10 @@ class _Table(BaseModel):
 
 
 class OutputConfig(_Table):
-    directory: _Path = Field("timelines")  # type: ignore[assignment]
-    retention_days: int | None = Field(None, ge=1, le=36_500)
+    directory: _Path = Field(default="timelines")  # type: ignore[assignment]
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
+    clips: bool = False
+    clips_max_mb: float = Field(default=1000.0, ge=1)
 
 
 class HttpConfig(_Table):
@@ -166,19 +169,41 @@ class AlarmConfig(_Table):
     down_s: _Seconds | None = None
     leg_dead_s: _Seconds | None = None
     out_of_phase_s: _Seconds | None = None
+    stuck_s: _Seconds | None = None
+    clipping_s: _Seconds | None = None
     clear_s: _Seconds | None = None
 
 
 class NotifyConfig(_Table):
+    url: str | None = Field(default=None, repr=False)
     webhook: str | None = Field(default=None, repr=False)
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], _Secret] = Field(default={}, repr=False)
     command: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(default=[], repr=False)
     timeout_s: float = Field(default=10.0, gt=0, le=600)
+    sources: list[str] | None = Field(default=None, min_length=1)
+    alarms: list[str] | None = Field(default=None, min_length=1)
+    repeat_s: _Seconds | None = None
 
     @property
     def title(self) -> str:
         """For messages. It leaves out the path and the arguments, where secrets live."""
+        if self.url:
+            return f"the {self.url.partition(':')[0]} service"
         return f"the webhook at {urlsplit(self.webhook).hostname}" if self.webhook else f"the command {self.command[0]}"
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, given: str | None, info: ValidationInfo) -> str | None:
+        if given is None:
+            return None
+        keep_secret(url := _with_credentials(given.strip(), info, is_url=True))
+        if _context(info).read_credentials or url == given.strip():
+            from apprise import Apprise  # It takes a second and 40 MB, so only for those who use it.
+
+            logging.getLogger("apprise").disabled = True  # Its complaints quote the URL.
+            if not Apprise.instantiate(url):
+                raise ValueError("is not a URL that Apprise can send to; for a plain JSON POST, use webhook")
+        return url
 
     @field_validator("webhook")
     @classmethod
@@ -200,9 +225,9 @@ class NotifyConfig(_Table):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if bool(self.webhook) == bool(self.command):
-            raise ValueError("needs either webhook or command; use a [[notify]] table for each")
-        if self.headers and self.command:
+        if sum(map(bool, (self.url, self.webhook, self.command))) != 1:
+            raise ValueError("needs one of url, webhook and command; use a [[notify]] table for each")
+        if self.headers and not self.webhook:
             raise ValueError("only a webhook has headers")
         return self
 
@@ -282,9 +307,10 @@ class Source:
     options: Options[Model]
     folder: Path
     rules: dict[str, Rule]
+    clips: bool
 
     def is_same_run(self, other: Self) -> bool:
-        """Whether one can take the other's place without a new connection. Alarm rules may differ."""
+        """Whether one can take the other's place without a new connection. Alarm rules and clips may differ."""
         mine, theirs = (
             (each.spec, each.options.with_model(each.options.model.hash), each.folder) for each in (self, other)
         )

@@ -25,6 +25,8 @@ DEFAULT_ALARMS: dict[str, dict[str, Any]] = {
     "source_down": {"down_s": 30.0},
     "leg_dead": {"leg_dead_s": 30.0},
     "out_of_phase": {"out_of_phase_s": 30.0},
+    "stuck": {"stuck_s": 60.0},
+    "clipping": {"clipping_s": 30.0},
 }
 _TABLES: dict[str, type[BaseModel]] = {
     "output": config.OutputConfig,
@@ -38,6 +40,8 @@ _PLAINER = {
     "model_type": "must be a table",
     "dict_type": "must be a table with a name, such as [alarm.dead_air]",
     "string_pattern_mismatch": "holds a character that is not allowed here",
+    "list_type": 'must be a list, in brackets, such as ["one", "other"]',
+    "too_short": "is empty; leave the key out to mean all",
     "string_type": "must be text, in quotes",
     "float_type": "must be a number, without quotes",
     "int_type": "must be a whole number, without quotes",
@@ -62,7 +66,8 @@ def load_config(path: Path, *, read_credentials: bool = True) -> Config:
     for index, source in enumerate(document.source):
         rules = dict(_rules(document, source, _key(("source", index)), mistakes))
         folder = document.output.directory / source.name
-        sources[source.name] = Source(source.spec(), source.options(), folder, rules)
+        sources[source.name] = Source(source.spec(), source.options(), folder, rules, document.output.clips)
+    mistakes += _filter_faults(document)
     if mistakes:
         raise ConfigError(path, mistakes)
     return Config(path.absolute(), document.output, document.http, document.notify, sources)
@@ -143,6 +148,18 @@ def _rules(document: Document, source: SourceConfig, key: str, mistakes: list[st
         if trip_s and keys.get("enabled", True):
             clear_s, labels = keys.get("clear_s", DEFAULT_CLEAR_S), tuple(keys.get("labels", ()))
             yield name, Rule(trip_s, clear_s, keys.get("below_dbfs", 0.0), labels)
+
+
+def _filter_faults(document: Document) -> Iterator[str]:
+    """A misspelt name would leave a target in silence."""
+    alarms = [*DEFAULT_ALARMS, *document.alarm, *(name for source in document.source for name in source.alarm)]
+    for number, target in enumerate(document.notify, 1):
+        for kind, known in (("source", [source.name for source in document.source]), ("alarm", alarms)):
+            for name in getattr(target, f"{kind}s") or ():
+                if name not in known:
+                    close = difflib.get_close_matches(name.lower(), known, 1)
+                    hint = f"; did you mean {close[0]!r}?" if close else ""
+                    yield f"notify[{number}].{kind}s: no {kind} is named {name!r}{hint}"
 
 
 def _alarm_faults(keys: Mapping[str, Any], unknown_labels: list[str], known: tuple[str, ...]) -> Iterator[str]:

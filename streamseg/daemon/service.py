@@ -10,22 +10,25 @@ import resource
 import signal
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from concurrent.futures import Future
 from contextlib import suppress
 
 from streamseg.daemon.alarms.delivery import Delivery
-from streamseg.daemon.alarms.targets import trial_alarm
+from streamseg.daemon.alarms.messages import trial_alarm
+from streamseg.daemon.alarms.rules import Alarms, with_trips
+from streamseg.daemon.alarms.supervisor import Supervisor, log_alarm
 from streamseg.daemon.config import Config, HttpConfig
 from streamseg.daemon.loading import load_config, missing_parts
 from streamseg.daemon.status import DaemonStatus
+from streamseg.daemon.storage.clips import ClipStore
 from streamseg.daemon.storage.store import Store, StoredTimeline
 from streamseg.daemon.systemd import Systemd
-from streamseg.daemon.watch import Watch
 from streamseg.daemon.web.server import Server
 from streamseg.errors import StreamsegError
 from streamseg.live.monitor import STEP_S, Monitor, Update
 from streamseg.secrets import redact
+from streamseg.timeline.records import AlarmRecord
 from streamseg.timeline.utc import DAY_S
 from streamseg.version import __version__
 
@@ -36,6 +39,7 @@ CHANGES_PER_STEP_S = 0.03
 STOP_WITHIN_S = 4.0
 LAST_WRITE_S = 2.0
 """The disk gets this long even if an overloaded machine has spent all of `STOP_WITHIN_S` on the last labels."""
+NOT_MONITORED = "no longer monitored"
 MAX_DOWNTIME_DAYS = 31
 """A longer downtime is recorded for its last days only, so that a wrong clock cannot make thousands of files."""
 
@@ -53,11 +57,13 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
             signal.signal(number, self._note_signal)
         _raise_descriptor_limit()
-        self._systemd, self._status, self._store, self._monitor = Systemd(), DaemonStatus(), Store(), Monitor()
+        self._systemd, self._status, self._monitor = Systemd(), DaemonStatus(), Monitor()
+        # An alarm is in the outbox before the timeline or the saved state show it, so that a kill cannot lose it.
+        self._store, self._clips = Store(before_write=lambda: self._delivery.save()), ClipStore()
         self._config, self._timelines = config, self._open_timelines(config)
         self._server = Server(self._status, config.http)
         self._delivery = Delivery(config)
-        self._watches: dict[str, tuple[Watch, StoredTimeline]] = {}
+        self._running: dict[str, tuple[Supervisor, StoredTimeline]] = {}
         self._to_change: deque[str] = deque()
         self._reload: Future[_Prepared | None] | None = None
         self._publish_at = self._save_at = 0.0
@@ -78,6 +84,7 @@ class Service:
             self._deadline = self._deadline or time.monotonic() + STOP_WITHIN_S
 
     def _start(self) -> None:
+        self._resume_alarms()
         self._adopt(self._config, self._timelines)
         while self._to_change:
             self._change_sources()
@@ -91,7 +98,7 @@ class Service:
     def _step(self) -> None:
         updates, now = self._monitor.step(STEP_S), time.monotonic()
         for name, update in updates.items():
-            self._take(name, update, now)
+            self._take(name, update, now, "the recording ended" if update.ended else None)
         if signal.SIGUSR1 in self._signals:
             self._signals.discard(signal.SIGUSR1)
             log.info("sending a test alarm to %d targets", len(self._config.notify), extra={"event": "test_alarm"})
@@ -102,24 +109,49 @@ class Service:
             self._publish()
         if now >= self._save_at:
             self._save_at = now + SAVE_ALARMS_EVERY_S
-            for watch, timeline in self._watches.values():
-                self._store.save_state(timeline, watch.alarms.state())
+            for supervisor, timeline in self._running.values():
+                self._store.save_state(timeline, supervisor.alarms.state())
 
-    def _take(self, name: str, update: Update, now: float) -> None:
+    def _take(self, name: str, update: Update, now: float, closing: str | None = None) -> None:
         for notice in update.notices:
             log.warning("%s", notice, extra={"event": "notice", "source": name})
-        watch, timeline = self._watches[name]
-        alarms, records = watch.take(update, now), update.records
+        supervisor, timeline = self._running[name]
+        alarms, records = supervisor.take(update, now, closing), update.records
+        self._announce(alarms)
         if alarms or records:
-            self._store.add(timeline, [*records[:-1], *alarms, records[-1]] if update.ended else [*records, *alarms])
+            extra = [*supervisor.restate(update), *alarms]
+            self._store.add(timeline, [*records[:-1], *extra, records[-1]] if update.ended else [*records, *extra])
         if alarms or update.ended:
-            self._store.save_state(timeline, watch.alarms.state())
+            self._store.save_state(timeline, supervisor.alarms.state())
+
+    def _announce(self, alarms: list[AlarmRecord]) -> None:
         for alarm in alarms:
             self._delivery.put(alarm)
+            log_alarm(alarm)
+
+    def _resume_alarms(self) -> None:
+        """Hand each open alarm back to its source, or clear it if that was removed while the daemon was stopped."""
+        trips = defaultdict(list)
+        for trip in self._delivery.trips:
+            trips[trip.source].append(trip)
+        for name, own in trips.items():
+            if timeline := self._timelines.get(name):
+                timeline.state = with_trips(timeline.state, own)
+                continue
+            with suppress(StreamsegError, OSError):  # Another daemon may have taken the source over.
+                folder = self._config.output.directory / name
+                timeline = self._store.open(folder) if folder.is_dir() else None
+            state = with_trips(timeline.state if timeline else {}, own)
+            end_utc = timeline.end_utc if timeline else None
+            clears = Alarms(name, {}, state).close(end_utc or time.time(), NOT_MONITORED)
+            self._announce(clears)
+            if timeline:
+                self._store.add(timeline, clears)
+                self._store.save_state(timeline, {})
 
     def _publish(self) -> None:
-        sources = {name: self._watches[name][0].status() for name in self._config.sources if name in self._watches}
-        problems = tuple(filter(None, (self._store.problem, *self._delivery.problems)))
+        sources = {name: self._running[name][0].status() for name in self._config.sources if name in self._running}
+        problems = (*self._store.problems, *self._clips.problems, *self._delivery.problems)
         self._status.publish(sources, problems)
         up, alarms = sum(each.up for each in sources.values()), sum(len(each.alarms) for each in sources.values())
         notes = (*problems, "the last reload failed") if self._status.reload_error else problems
@@ -135,6 +167,7 @@ class Service:
             deadline = max(self._deadline, time.monotonic() + LAST_WRITE_S)
             written = self._store.close(deadline)
             self._delivery.close(deadline)
+            self._clips.close(deadline)
         if written:
             log.info("stopped", extra={"event": "stopped"})
         else:
@@ -195,7 +228,8 @@ class Service:
     def _adopt(self, config: Config, timelines: dict[str, StoredTimeline]) -> None:
         self._config, self._timelines = config, timelines
         self._delivery.configure(config)
-        self._to_change.extend({**self._watches, **config.sources})
+        self._clips.keep([source.folder for source in config.sources.values()], config.output)
+        self._to_change.extend({**self._running, **config.sources})
 
     def _change_sources(self) -> None:
         until = time.monotonic() + CHANGES_PER_STEP_S
@@ -206,21 +240,21 @@ class Service:
 
     def _change_source(self, name: str) -> None:
         source, alarm_state = self._config.sources.get(name), None
-        if name in self._watches:
-            watch = self._watches[name][0]
-            if source and source.is_same_run(watch.source):
-                watch.set_rules(source)
+        if name in self._running:
+            supervisor = self._running[name][0]
+            if source and source.is_same_run(supervisor.source):
+                supervisor.set_rules(source)
                 return
-            if not watch.ended:
-                self._take(name, self._monitor.remove(name), time.monotonic())
-            alarm_state = watch.alarms.state()  # It goes along if the output directory has moved.
-            del self._watches[name]
+            if not supervisor.ended:
+                self._take(name, self._monitor.remove(name), time.monotonic(), None if source else NOT_MONITORED)
+            alarm_state = supervisor.alarms.state()  # It goes along if the output directory has moved.
+            del self._running[name]
         if source:
             timeline = self._timelines[name]
             days = min(MAX_DOWNTIME_DAYS, self._config.output.retention_days or MAX_DOWNTIME_DAYS)
             resume_utc = timeline.end_utc and max(timeline.end_utc, time.time() - days * DAY_S)
             self._monitor.add(source.spec, source.options, resume_utc)
-            self._watches[name] = Watch(source, alarm_state or timeline.state), timeline
+            self._running[name] = Supervisor(source, alarm_state or timeline.state, self._clips.save), timeline
 
     def _keep_folders(self) -> None:
         folders = {source.folder for source in self._config.sources.values()}

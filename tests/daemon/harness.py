@@ -100,6 +100,7 @@ class Webhook(ThreadingHTTPServer):
     def __init__(self, answer=lambda alarm: 204):
         super().__init__(("127.0.0.1", 0), _Receiver)
         self.answer, self.attempts, self.taken, self.headers = answer, [], [], None
+        self.answer_headers = {"Location": "/elsewhere"}
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
 
     def __enter__(self):
@@ -122,7 +123,8 @@ class _Receiver(BaseHTTPRequestHandler):
         if (status := self.server.answer(alarm)) < 300:
             self.server.taken.append(alarm)
         self.send_response(status)
-        self.send_header("Location", "/elsewhere")
+        for name, value in self.server.answer_headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *_):

@@ -29,6 +29,8 @@ def test_defaults(load, tmp_path):
         "source_down": ({"down": 30}, 10),
         "leg_dead": ({"leg_dead": 30}, 10),
         "out_of_phase": ({"out_of_phase": 30}, 10),
+        "stuck": ({"stuck": 60}, 10),
+        "clipping": ({"clipping": 30}, 10),
     }
 
 
@@ -67,6 +69,11 @@ def test_credentials_fill_a_part_of_a_url_or_all_of_it(load, tmp_path, monkeypat
         (source("a\nb", URL), "source[1].name (in 'a\\nb'): names a folder"),
         ('[[source]]\nname = "a"', "source[1].url (in 'a'): is missing"),
         (source("a", ""), "source[1].url (in 'a'): the url is empty"),
+        (FM1 + table("[[notify]]", url="nosuch://SECRET"), "notify[1].url: is not a URL that Apprise can send to"),
+        (FM1 + table("[[notify]]", command=["x"], sources=["FM1"]), "notify[1].sources: no source is named 'FM1'; did"),
+        (FM1 + table("[[notify]]", command=["x"], alarms=["dead air"]), "notify[1].alarms: no alarm is named"),
+        (FM1 + table("[[notify]]", command=["x"], alarms="stuck"), "notify[1].alarms: must be a list"),
+        (FM1 + table("[[notify]]", command=["x"], sources=[]), "notify[1].sources: is empty"),
         (source("a", "-"), "source[1].url (in 'a'): the daemon does not read standard input"),
         (source("a", "ftp://me:hunter2@127.0.0.1/"), "source[1].url (in 'a'): ftp:// is not"),
         (source("a", "me:hunter2@127.0.0.1/a"), "source[1].url (in 'a'): must start with a protocol"),
@@ -85,7 +92,7 @@ def test_credentials_fill_a_part_of_a_url_or_all_of_it(load, tmp_path, monkeypat
         (FM1 + table("[alarm.deadair]", enabled=False), "alarm.deadair: needs a condition"),
         (FM1 + table("[[notify]]", command="page hunter2"), "notify[1].command: must be a list"),
         (FM1 + table("[[notify]]", webhook="file:///hunter2"), "notify[1].webhook: must be an http"),
-        (FM1 + "[[notify]]", "notify[1]: needs either"),
+        (FM1 + "[[notify]]", "notify[1]: needs one of url"),
         (FM1 + "channel = ", "is not valid TOML"),
         (FM1.encode("utf-16"), "is not UTF-8"),
         pytest.param("a = " + "[" * 5000, "is nested too deeply", id="deep"),

@@ -1,76 +1,141 @@
-"""One attempt to tell a webhook or a command about an alarm."""
+"""Tells a webhook, a command or one of Apprise's services about an alarm. No attempt outlasts the target's time-out."""
 
-import http.client
+import asyncio
+import html
 import json
 import os
+import re
 import signal
 import subprocess
-import time
-import urllib.error
-import urllib.request
+import sys
 from base64 import b64encode
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from streamseg.daemon.alarms.rules import AlarmChange
+import aiohttp
+
+from streamseg.daemon.alarms.messages import headline, sentence
 from streamseg.daemon.config import NotifyConfig
 from streamseg.errors import StreamsegError
 from streamseg.files import scratch_file
-from streamseg.secrets import redact
-from streamseg.text import json_line
-from streamseg.timeline.records import AlarmRecord, to_json
+from streamseg.live.inputs.connections import Origin, proxy_for, tls_context
+from streamseg.live.inputs.http import retry_after_s
+from streamseg.secrets import HIDDEN, redact
+from streamseg.text import json_line, printable
+from streamseg.timeline.records import CLEARED, TRIPPED, AlarmRecord, to_json
 from streamseg.version import __version__
 
 _READ_BYTES = 1 << 16
 _QUOTED_CHARACTERS = 300
+_APPRISE_TYPES = {TRIPPED: "failure", CLEARED: "success"}
 
 
 class DeliveryError(StreamsegError):
     """A target did not take an alarm."""
 
-
-def trial_alarm() -> AlarmRecord:
-    return AlarmChange("test", "test", time.time(), time.time(), "this is only a test").record("streamseg")
-
-
-def sentence(alarm: AlarmRecord) -> str:
-    return f"{alarm.source}: {alarm.alarm} {alarm.state}: {alarm.message}"
+    def __init__(self, target: NotifyConfig, cause: str, retry_after_s: float = 0.0) -> None:
+        super().__init__(f"cannot deliver alarms to {target.title}: {cause}")
+        self.retry_after_s = retry_after_s
 
 
-def send(target: NotifyConfig, record: AlarmRecord) -> None:
-    alarm = to_json(record) | {"text": sentence(record)}  # The field that chat services show.
-    if cause := _post(target.webhook, target, alarm) if target.webhook else _run(target, alarm):
-        raise DeliveryError(f"cannot deliver alarms to {target.title}: {cause}")
+class Sender:
+    """Makes attempts on one target, from one thread, and keeps its connection or its helper process between them."""
+
+    def __init__(self, target: NotifyConfig) -> None:
+        self.target = target
+        self._loop = asyncio.Runner()
+        self._session: aiohttp.ClientSession | None = None
+        self._apprise: subprocess.Popen[str] | None = None
+
+    def send(self, alarm: AlarmRecord) -> None:
+        """Raises `DeliveryError`."""
+        fields = to_json(alarm) | {"text": sentence(alarm)}  # The field that chat services show.
+        try:
+            if self.target.url:
+                self._notify(self.target.url, alarm)
+            elif self.target.webhook:
+                self._loop.run(self._post(self.target.webhook, fields))
+            elif cause := _run(self.target, fields):
+                raise DeliveryError(self.target, cause)
+        except TimeoutError:
+            raise DeliveryError(self.target, f"no whole answer within {self.target.timeout_s:g} s") from None
+        except aiohttp.ClientResponseError:
+            raise DeliveryError(self.target, "the answer is not valid HTTP") from None
+        except (OSError, aiohttp.ClientError, ValueError) as error:
+            cause = str(getattr(error, "os_error", error))
+            raise DeliveryError(self.target, redact(cause)[:_QUOTED_CHARACTERS]) from None
+
+    def close(self) -> None:
+        if self._session:
+            self._loop.run(self._session.close())
+        self._loop.close()
+        self._end_apprise()
+
+    async def _post(self, url: str, fields: dict[str, Any]) -> None:
+        parts = urlsplit(url)
+        headers = {"User-Agent": f"streamseg/{__version__}"}
+        user, _, host = parts.netloc.rpartition("@")
+        if user:
+            headers["Authorization"] = f"Basic {b64encode(unquote(user).encode()).decode()}"
+        if parts.hostname == "hooks.slack.com":  # It would take `<!channel>` in a name for a call to everybody.
+            fields["text"] = html.escape(fields["text"], quote=False)
+        proxy = proxy_for(Origin.of(parts))
+        self._session = self._session or aiohttp.ClientSession()
+        async with self._session.post(
+            parts._replace(netloc=host).geturl(),
+            json=fields,
+            headers=headers | self.target.headers,
+            allow_redirects=False,  # That would turn the POST into an empty GET, and take the headers to another host.
+            timeout=aiohttp.ClientTimeout(total=self.target.timeout_s),
+            ssl=tls_context(None, 0),
+            proxy=proxy and proxy.geturl(),
+        ) as answer:
+            if not 200 <= answer.status < 300:
+                raise DeliveryError(self.target, f"answered HTTP {answer.status}", retry_after_s(answer.headers))
+
+    def _notify(self, url: str, alarm: AlarmRecord) -> None:
+        if not self._apprise or self._apprise.poll() is not None:
+            self._end_apprise()
+            command = [sys.executable, "-P", str(Path(__file__).with_name("apprise_process.py"))]
+            pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+            self._apprise = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=nowhere, text=True, start_new_session=True
+            )
+        process, wait_s = self._apprise, 0.0
+        assert process.stdin and process.stdout
+        lines = [alarm.message, f"On air: {alarm.title}"] if alarm.title else [alarm.message]
+        text = {"title": printable(headline(alarm)), "body": "\n".join(map(printable, lines))}
+        order = {"url": url, "type": _APPRISE_TYPES.get(alarm.state, "info"), "timeout_s": self.target.timeout_s}
+        print(json.dumps(order | text), file=process.stdin, flush=True)
+        for answer in map(json.loads, process.stdout):
+            if "headers" in answer:
+                wait_s = retry_after_s(answer["headers"])
+            elif answer["cause"]:
+                raise DeliveryError(self.target, _without_parts_of(url, answer["cause"]), wait_s)
+            else:
+                return
+        late = process.wait() == -signal.SIGALRM
+        cause = f"no whole answer within {self.target.timeout_s:g} s" if late else "Apprise stopped"
+        raise DeliveryError(self.target, cause, wait_s)
+
+    def _end_apprise(self) -> None:
+        if self._apprise:
+            with suppress(BrokenPipeError), self._apprise:
+                self._apprise.kill()
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Following one would turn the POST into an empty GET, and take the headers to another host."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
-
-
-def _post(url: str, target: NotifyConfig, alarm: dict[str, Any]) -> str | None:
-    """Return the cause of a failure."""
-    parts = urlsplit(url)
-    headers = {"Content-Type": "application/json", "User-Agent": f"streamseg/{__version__}"}
-    user, _, host = parts.netloc.rpartition("@")
-    if user:
-        headers["Authorization"] = f"Basic {b64encode(unquote(user).encode()).decode()}"
-    url = parts._replace(netloc=host).geturl()
-    request = urllib.request.Request(url, json.dumps(alarm).encode(), headers | target.headers)
-    try:
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=target.timeout_s).close()
-    except urllib.error.HTTPError as error:
-        error.close()
-        return f"answered HTTP {error.code}"
-    except (OSError, http.client.HTTPException, ValueError) as error:
-        return redact(str(getattr(error, "reason", error)))[:_QUOTED_CHARACTERS]
-    return None
+def _without_parts_of(url: str, text: str) -> str:
+    """Each service keeps its secrets in another part of its URL, even in place of the host."""
+    parts = {form for part in re.findall(r"[^/:@?&=#]{4,}", url.partition("://")[2]) for form in (part, unquote(part))}
+    for part in sorted(parts, key=len, reverse=True):
+        text = text.replace(part, HIDDEN)
+    return " ".join(redact(text).split())[:_QUOTED_CHARACTERS]
 
 
 def _run(target: NotifyConfig, alarm: dict[str, Any]) -> str | None:
-    """Return the cause of a failure."""
+    """Run the target's command, and return the cause of a failure."""
     fields = ("source", "alarm", "state", "message", "text")
     environment = os.environ | {f"STREAMSEG_{field.upper()}": alarm[field] for field in fields}
     try:

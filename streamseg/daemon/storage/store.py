@@ -10,7 +10,7 @@ import os
 import threading
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from streamseg.daemon.storage.folder import Folder
 from streamseg.errors import StreamsegError
-from streamseg.timeline.records import GapRecord, Record, StartRecord, StretchRecord, to_line
+from streamseg.timeline.records import AlarmRecord, GapRecord, Record, StartRecord, StretchRecord, to_line
 from streamseg.timeline.utc import DAY_S, format_utc
 from streamseg.timeline.writer import cut_at_midnight
 
@@ -30,6 +30,8 @@ BATCH_LINES = 256
 RETRY_S = 1.0
 SYNC_EVERY_S = 5.0
 EXPIRE_EVERY_S = 3600.0
+_NOTHING_TO_SYNC = (errno.ENOENT, errno.EINVAL, errno.ENOTSUP)
+"""The file was moved away, or its file system has no such call."""
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +75,7 @@ class StoredTimeline:
         if isinstance(record, StartRecord):
             self._header, self._opened_dates = to_line(record).encode(), set()
             self._end_s, self.end_utc, self._dropped = 0.0, record.start_utc, False
-        elif self.waiting_bytes > limit_bytes:
+        elif self.waiting_bytes > limit_bytes * (2 if isinstance(record, AlarmRecord) else 1):
             self._dropped = True
             return
         elif self._dropped and isinstance(record, StretchRecord):
@@ -81,19 +83,21 @@ class StoredTimeline:
             self._fill_up_to(record)
         self._queue(record)
 
-    def write(self) -> set[Path]:
-        """Write what waits, and return the daily files that grew."""
-        files = set()
-        while self._lines:
-            oldest = [self._lines[index] for index in range(min(len(self._lines), BATCH_LINES))]
+    def write(self, first: Callable[[], None]) -> set[Path]:
+        """Call `first`, write what was waiting before that, and return the daily files that grew."""
+        files, state, count = set(), self.state, len(self._lines)
+        first()
+        while count:
+            oldest = [self._lines[index] for index in range(min(count, BATCH_LINES))]
             date, _, header = oldest[0]
             batch = [line.text for line in next(groupby(oldest, attrgetter("date")))[1]]
             self.folder.append(date, text := b"".join(batch), header)
             for _ in batch:
                 self._lines.popleft()
+            count -= len(batch)
             self._written_bytes += len(text)
             files.add(self.folder.file(date))
-        if (state := self.state) != self._written_state:
+        if state != self._written_state:
             self.folder.write_state(state)
             self._written_state = state
         return files
@@ -118,9 +122,13 @@ class StoredTimeline:
 
 
 class Store:
-    def __init__(self) -> None:
-        self.problem: str | None = None
-        """Why timelines cannot be written just now."""
+    """Keeps the daemon's timelines on disk: it locks each source's folder, appends, syncs, and deletes old days."""
+
+    def __init__(self, before_write: Callable[[], None] = lambda: None) -> None:
+        """`before_write` saves what must be on disk before any record or state that was added after it."""
+        self._before_write = before_write
+        self._write_problem: str | None = None
+        self._sync_failures: dict[Path, str] = {}
         self._timelines: dict[Path, StoredTimeline] = {}
         self._wanted: set[Path] = set()
         self._membership = threading.Lock()
@@ -134,6 +142,13 @@ class Store:
         self._keeper = threading.Thread(target=self._keep_house, name="housekeeping", daemon=True)
         self._writer.start()
         self._keeper.start()
+
+    @property
+    def problems(self) -> list[str]:
+        """Why records are not safe on disk just now."""
+        threads = {"writes timelines": self._writer, "syncs and deletes timelines": self._keeper}
+        dead = [f"the thread that {job} has died; restart the daemon" for job, t in threads.items() if not t.is_alive()]
+        return [*filter(None, (self._write_problem, next(iter(self._sync_failures.values()), None))), *dead]
 
     def open(self, path: Path) -> StoredTimeline:
         """Lock and mend a folder, unless we hold it already. This waits for the disk."""
@@ -153,7 +168,7 @@ class Store:
         self._retention_days, self._expire_at = retention_days, 0.0
         self._changed.put(None)
 
-    def add(self, timeline: StoredTimeline, records: list[Record]) -> None:
+    def add(self, timeline: StoredTimeline, records: Iterable[Record]) -> None:
         for record in records:
             timeline.add(record, MAX_WAITING_BYTES // len(self._timelines))
         self._changed.put(timeline)
@@ -169,7 +184,7 @@ class Store:
         self._changed.put(None)
         for thread in (self._writer, self._keeper):
             thread.join(max(0.0, deadline - time.monotonic()))
-        return not any(timeline.waiting_bytes for timeline in self._timelines.values())
+        return not (self._sync_failures or any(timeline.waiting_bytes for timeline in self._timelines.values()))
 
     def _write(self) -> None:
         review_at = 0.0
@@ -189,7 +204,7 @@ class Store:
 
     def _write_one(self, timeline: StoredTimeline) -> None:
         try:
-            self._unsynced.put(timeline.write())
+            self._unsynced.put(timeline.write(self._before_write))
         except (OSError, StreamsegError) as error:
             cause = f"{timeline.folder.path}: {error.strerror}" if isinstance(error, OSError) else str(error)
             self._failing[timeline] = cause
@@ -206,11 +221,11 @@ class Store:
                         timeline.folder.release()
                         self._timelines = {key: kept for key, kept in self._timelines.items() if key != path}
         problem = next((f"cannot write timelines: {cause}" for cause in self._failing.values()), None)
-        if problem and not self.problem:
+        if problem and not self._write_problem:
             log.error("%s; records wait in memory", problem, extra={"event": "write_failed"})
-        elif self.problem and not problem:
+        elif self._write_problem and not problem:
             log.info("timelines are being written again", extra={"event": "write_resumed"})
-        self.problem = problem
+        self._write_problem = problem
 
     def _keep_house(self) -> None:
         while not self._closing.wait(SYNC_EVERY_S):
@@ -222,9 +237,18 @@ class Store:
         self._sync()
 
     def _sync(self) -> None:
-        for path in {path for _ in range(self._unsynced.qsize()) for path in self._unsynced.get()}:
-            with suppress(OSError), path.open("rb") as file:
-                os.fsync(file)
+        failures = {}
+        grown = {path for _ in range(self._unsynced.qsize()) for path in self._unsynced.get()}
+        for path in grown | self._sync_failures.keys():
+            try:
+                with path.open("rb") as file:
+                    os.fsync(file)
+            except OSError as error:
+                if error.errno not in _NOTHING_TO_SYNC:
+                    failures[path] = f"cannot sync timelines: {path}: {error.strerror}"
+        if new := [problem for path, problem in failures.items() if path not in self._sync_failures]:
+            log.error("%s; its latest records may be lost", new[0], extra={"event": "sync_failed", "files": len(new)})
+        self._sync_failures = failures
 
     def _expire(self, first_kept_date: str) -> None:
         for timeline in self._timelines.values():

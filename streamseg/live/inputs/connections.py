@@ -46,7 +46,7 @@ class Connections:
 
     def open(self, origin: Origin, timeout_s: float) -> Connection:
         """`timeout_s` is for each of the host's addresses."""
-        proxy = _proxy(origin)
+        proxy = proxy_for(origin)
         peer = Origin.of(proxy) if proxy else origin
         headers = {"Proxy-Authorization": login} if proxy and (login := basic_login(proxy)) else {}
         if "https" in (origin.scheme, peer.scheme):
@@ -93,7 +93,7 @@ def tls_context(ca_file: Path | None, _changed_ns: int) -> ssl.SSLContext:
     return context
 
 
-def _proxy(origin: Origin) -> SplitResult | None:
+def proxy_for(origin: Origin) -> SplitResult | None:
     if _LOOPBACK.fullmatch(origin.host) or not (url := getproxies().get(origin.scheme)):
         return None
     return None if proxy_bypass(f"{origin.host}:{origin.port}") else urlsplit(url if "://" in url else f"http://{url}")

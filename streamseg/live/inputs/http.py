@@ -13,7 +13,7 @@ import socket
 import ssl
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPResponse, responses
@@ -144,7 +144,7 @@ class Client:
                     yield reply
                     return
                 if status not in _REDIRECTS or not (location := answer["Location"]):
-                    if wait_s := _retry_after_s(answer):
+                    if wait_s := retry_after_s(answer):
                         self._busy[Origin.of(urlsplit(url))] = time.monotonic() + wait_s, status
                     raise ErrorStatus(status, wait_s)
                 url = join(url, quote(location, f"{_AS_THEY_ARE}#", "latin-1"))  # The header was read as Latin-1.
@@ -211,7 +211,7 @@ def _marked(url: str) -> str:
     return parts._replace(path=re.sub("/(?=/)", "/\0", parts.path)).geturl() if "//" in parts.path else url
 
 
-def _retry_after_s(headers: HTTPMessage) -> float:
+def retry_after_s(headers: HTTPMessage | Mapping[str, str]) -> float:
     """The header holds seconds, or a date on the server's clock."""
     text = headers.get("Retry-After", "").strip()
     try:

@@ -1,87 +1,139 @@
-import json
 import time
-from base64 import b64encode
 
 import pytest
 
-from streamseg.daemon.alarms import delivery as delivery_module
+from streamseg.daemon.alarms import courier
 from streamseg.daemon.alarms.delivery import Delivery
-from streamseg.daemon.alarms.rules import AlarmChange
-from streamseg.daemon.alarms.targets import DeliveryError, send
-from streamseg.daemon.config import NotifyConfig
+from streamseg.daemon.alarms.messages import trial_alarm
+from streamseg.daemon.alarms.targets import Sender
 from streamseg.daemon.loading import load_config
-from streamseg.timeline.records import to_json
+from streamseg.timeline.records import AlarmRecord
 from tests.daemon.harness import Webhook, source, table
 from tests.servers import wait_for
 from tests.support import CLIP, run
 
-
-def alarm(name, state="tripped"):
-    return AlarmChange("dead_air", state, 30, 0, "too quiet").record(name)
+SINCE_UTC = time.time()
 
 
-def configure(folder, *targets):
-    (path := folder / "c.toml").write_text(source("a", CLIP) + "".join(table("[[notify]]", **each) for each in targets))
-    return path
+def alarm(name, state="tripped", kind="dead_air"):
+    return AlarmRecord(name, kind, state, "too quiet", time.time(), SINCE_UTC)
 
 
-def test_a_webhook_gets_the_record_a_sentence_and_its_credentials():
-    with Webhook() as hook:
-        send(NotifyConfig(webhook=hook.url.replace("//", "//me:p%40ss@"), headers={"X-Key": "k"}), alarm("fm1"))
-    assert hook.taken == [to_json(alarm("fm1")) | {"text": "fm1: dead_air tripped: too quiet"}]
-    assert (hook.headers["Authorization"], hook.headers["X-Key"]) == (f"Basic {b64encode(b'me:p@ss').decode()}", "k")
+def told(hook):
+    return [f"{each['source']} {each['state']}" for each in hook.taken]
 
 
-def test_a_redirect_is_a_failure():
-    with Webhook(lambda _: 302) as hook, pytest.raises(DeliveryError, match="HTTP 302"):
-        send(NotifyConfig(webhook=hook.url), alarm("fm1"))
+@pytest.fixture
+def configure(tmp_path):
+    def configure(*targets):
+        text = source("a", CLIP) + source("b", CLIP) + "".join(table("[[notify]]", **each) for each in targets)
+        (tmp_path / "c.toml").write_text(text)
+        return load_config(tmp_path / "c.toml")
+
+    return configure
 
 
-def test_a_command_gets_names_as_text(tmp_path):
-    name, out = "$(touch x); 'é'", tmp_path / "out"
-    script = '{ echo "$STREAMSEG_SOURCE"; cat; } > "$0"'
-    send(NotifyConfig(command=["sh", "-c", script, str(out)], timeout_s=60), alarm(name))
-    variable, record = out.read_text().splitlines()
-    assert variable == json.loads(record)["source"] == name
+@pytest.fixture
+def deliver(configure):
+    def deliver(*targets):
+        started.append(Delivery(configure(*targets)))
+        return started[-1]
+
+    started = []
+    yield deliver
+    for delivery in started:
+        delivery.close(time.monotonic() + 30)
 
 
-@pytest.mark.parametrize(
-    ("command", "timeout_s", "cause"),
-    [
-        (["sh", "-c", "echo no pager >&2; exit 3"], 60, "exit status 3: no pager"),
-        (["sleep", "600"], 0.1, "still running after 0.1 s"),
-        (["/no/such/program"], 60, "No such file"),
-    ],
-)
-def test_a_failed_command_names_the_cause(command, timeout_s, cause):
-    with pytest.raises(DeliveryError, match=cause):
-        send(NotifyConfig(command=command, timeout_s=timeout_s), alarm("fm1"))
-
-
-def test_retries_keep_each_alarm_in_order_and_hold_up_no_other(tmp_path, monkeypatch):
-    monkeypatch.setattr(delivery_module, "FIRST_RETRY_S", 0.01)
+def test_retries_keep_each_alarm_in_order_and_hold_up_no_other(deliver, tmp_path, monkeypatch):
+    monkeypatch.setattr(courier, "FIRST_RETRY_S", 0.01)
     with Webhook(lambda alarm: 500 if alarm["source"] == "a" else 200) as hook:
-        delivery = Delivery(load_config(configure(tmp_path, {"webhook": hook.url})))
-        for record in (alarm("a"), alarm("a", "cleared"), alarm("b")):
+        delivery = deliver({"webhook": hook.url})
+        for record in (alarm("a"), alarm("a", "cleared"), alarm("b"), alarm("b", "cleared")):
             delivery.put(record)
-        wait_for(lambda: hook.taken and len(hook.attempts) > 3)
+        wait_for(lambda: len(hook.taken) == 2 and len(hook.attempts) > 4)
         assert delivery.problems == ["cannot deliver alarms to the webhook at 127.0.0.1: answered HTTP 500"]
         hook.answer = lambda _: 200
         wait_for(lambda: not delivery.problems)
         delivery.close(time.monotonic() + 30)
-    assert [each["text"].split(": too")[0] for each in hook.taken] == [
-        "b: dead_air tripped",
-        "a: dead_air tripped",
-        "a: dead_air cleared",
-    ]
+    assert told(hook) == ["b tripped", "b cleared", "a tripped", "a cleared"]
     assert not list(tmp_path.glob("timelines/.outbox*"))
 
 
-def test_the_test_alarm_tries_every_target_and_reports_each(tmp_path):
+@pytest.mark.parametrize(
+    ("headers", "pauses_s"), [({}, [0.05, 0.1, 0.2, 0.4]), ({"Retry-After": "1"}, [1])], ids=["own", "asked"]
+)
+def test_a_target_gets_its_pause_however_many_alarms_wait(deliver, monkeypatch, headers, pauses_s):
+    monkeypatch.setattr(courier, "FIRST_RETRY_S", 0.05)
+    times = []
+    with Webhook(lambda _: times.append(time.monotonic()) or (429 if len(times) <= len(pauses_s) else 200)) as hook:
+        hook.answer_headers = headers
+        delivery = deliver({"webhook": hook.url})
+        for number in range(60):
+            delivery.put(alarm(str(number)))
+        wait_for(lambda: len(hook.taken) == 60)
+    assert len(hook.attempts) == 60 + len(pauses_s)
+    assert all(times[index + 1] - times[index] >= pause_s for index, pause_s in enumerate(pauses_s))
+
+
+@pytest.mark.parametrize("how", ["reload", "restart", "two reloads"])
+def test_a_corrected_address_gets_what_waited_and_no_other_target_gets_it_again(deliver, configure, how):
+    with Webhook(lambda _: 404) as wrong, Webhook() as right, Webhook() as other:
+        delivery = deliver({"webhook": wrong.url}, kept := {"webhook": other.url})
+        delivery.put(alarm("a"))
+        wait_for(lambda: wrong.attempts and other.taken)
+        if how == "two reloads":
+            delivery.configure(configure(kept))
+        delivery.put(alarm("a", "cleared"))
+        if how == "restart":
+            delivery.put(trial_alarm())  # Once this has arrived, the clear is known to be delivered.
+            wait_for(lambda: len(other.taken) == 3)
+            delivery.close(time.monotonic() + 30)
+            delivery = deliver({"webhook": right.url}, kept)
+        else:
+            delivery.configure(configure({"webhook": right.url}, kept))
+        delivery.put(alarm("b"))
+        wait_for(lambda: {"a cleared", "b tripped"} <= set(told(right)) and "b tripped" in told(other))
+    for hook in (right, other):
+        assert [each for each in told(hook) if each.startswith("a")] == ["a tripped", "a cleared"]
+
+
+def test_a_target_hears_only_of_its_sources_and_alarms(deliver):
     with Webhook() as hook:
-        result = run(
-            "serve", "--config", configure(tmp_path, {"command": ["false"]}, {"webhook": hook.url}), "--test-alarm"
-        )
+        delivery = deliver({"webhook": hook.url, "sources": ["a"], "alarms": ["dead_air"]})
+        for record in (alarm("b"), alarm("a", kind="stuck"), alarm("a"), trial_alarm()):
+            delivery.put(record)
+        wait_for(lambda: "streamseg test" in told(hook))
+    assert told(hook) == ["a tripped", "streamseg test"]
+
+
+def test_reminders_go_on_after_a_restart_and_end_with_the_clear(deliver):
+    first = deliver()
+    first.put(alarm("a"))
+    first.close(time.monotonic() + 30)
+    with Webhook() as hook:
+        delivery = deliver({"webhook": hook.url, "repeat_s": 0.05})
+        wait_for(lambda: len(hook.taken) >= 2)
+        delivery.put(alarm("a", "cleared"))
+        delivery.put(alarm("b"))
+        wait_for(lambda: told(hook).count("b tripped") >= 4)
+    assert hook.taken[0]["message"].startswith("not cleared after ")
+    assert [each for each in told(hook) if each.startswith("a")][-2:] == ["a tripped", "a cleared"]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_courier_that_dies_is_a_problem_and_its_alarms_are_kept(deliver, tmp_path, monkeypatch):
+    monkeypatch.setattr(Sender, "send", lambda *_: 1 / 0)
+    delivery = deliver({"command": ["true"]})
+    delivery.put(alarm("a", "cleared"))
+    assert "the command true has died" in wait_for(lambda: delivery.problems)[0]
+    delivery.save()
+    assert "too quiet" in next(tmp_path.glob("timelines/.outbox*")).read_text()
+
+
+def test_the_test_alarm_tries_every_target_and_reports_each(configure):
+    with Webhook() as hook:
+        result = run("serve", "--config", configure({"command": ["false"]}, {"webhook": hook.url}).path, "--test-alarm")
     assert (result.returncode, result.stdout) == (1, "delivered to the webhook at 127.0.0.1\n")
     assert result.stderr == "streamseg: cannot deliver alarms to the command false: exit status 1\n"
     assert [each["state"] for each in hook.taken] == ["test"]

@@ -1,6 +1,7 @@
-"""One letter is one hop of 0.1 s: `#` is loud, `.` quiet, `L` has a dead leg and `P` is out of phase."""
+"""One letter is one hop of 0.1 s: `#` is loud, `.` quiet, `L` and `R` have a dead leg and `P` is out of phase."""
 
 import json
+import time
 
 import pytest
 from hypothesis import given
@@ -20,12 +21,13 @@ RULES = {
 
 class Station:
     def __init__(self):
-        self.alarms, self.now = Alarms(RULES, {}), 1000.0
+        self.alarms, self.now = Alarms("fm1", RULES, {}), 1000.0
+        self.records = []
 
     def hear(self, hops):
         self.now += len(hops) / 10
         power = [to_power(-70 if hop == "." else -20) for hop in hops]
-        self.alarms.add_audio(power, [{"L": 1, "P": 2}.get(hop, 0) for hop in hops], self.now)
+        self.alarms.add_audio(power, [{"L": 1, "P": 2, "R": 3}.get(hop, 0) for hop in hops], self.now)
         return self.changes()
 
     def label(self, label, seconds):
@@ -37,14 +39,19 @@ class Station:
         """One letter a second: `u` for up, `d` for down."""
         for letter in seconds:
             self.now += 1
-            self.alarms.add_link(letter == "u", 1, self.now)
+            self.alarms.add_link(None if letter == "u" else "the server answered 404", 1, self.now)
         return self.changes()
 
     def restart(self, rules=RULES):
-        self.alarms = Alarms(rules, json.loads(json.dumps(self.alarms.state())))
+        self.alarms = Alarms("fm1", rules, json.loads(json.dumps(self.alarms.state())))
 
     def changes(self):
-        return [(each.alarm, each.state, round(each.utc - 1000, 1)) for each in self.alarms.take(self.now)]
+        self.records += (new := self.alarms.take(self.now))
+        return [(each.alarm, each.state, round(each.utc - 1000, 1)) for each in new]
+
+    def faults(self):
+        clears = [each for each in self.records if each.state == "cleared"]
+        return [(each.cause, round(each.since_utc - 1000, 1), round(each.until_utc - 1000, 1)) for each in clears]
 
 
 @pytest.fixture
@@ -129,6 +136,56 @@ def test_an_alarm_whose_rule_is_removed_clears(station):
     station.restart({})
     assert station.changes() == [("dead_air", "cleared", 30)]
     assert station.alarms.state() == {}
+
+
+@pytest.mark.parametrize(
+    ("hops", "fault"),
+    [
+        ("####......###" + "." * 400 + "###..####", ("level below -40 dBFS", 1.3, 41.3)),
+        ("#" * 10 + "L" * 200 + "." * 100 + "L" * 150 + "." * 100, ("the left leg is dead", 1, 46)),
+        ("R" * 350, ("the right leg is dead", 0, 35)),
+        ("." * 300 + "#" * 50 + "." * 50, ("level below -40 dBFS", 0, 40)),
+    ],
+)
+def test_a_clear_gives_the_cause_and_the_first_and_last_moment(station, hops, fault):
+    station.hear(hops + "#" * 150)
+    assert station.faults() == [fault]
+
+
+def test_the_moments_outlast_gaps_and_restarts(station):
+    for hops in ("." * 200, "." * 200, "", "#" * 110):
+        station.hear(hops)
+        station.now += 100
+        station.restart()
+    assert station.faults() == [("level below -40 dBFS", 0, 140)]
+
+
+def test_dead_air_that_went_on_as_hiss_ends_with_the_hiss(station):
+    station.hear("." * 400)
+    station.label("noise", 50)
+    station.alarms.add_audio([0.01] * 500, [0] * 500, station.now)
+    station.label("music", 3)
+    assert station.faults() == [("level below -40 dBFS", 0, 90)]
+
+
+def test_messages_give_the_cause_and_local_times(station, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CET-1")
+        time.tzset()
+        station.link("d" * 135 + "u" * 10)
+    time.tzset()
+    assert [each.message for each in station.records] == [
+        "the server answered 404, since 1970-01-01 01:16:40 CET",
+        "back to normal after 2 min 15 s: the server answered 404, "
+        "from 1970-01-01 01:16:40 CET to 1970-01-01 01:18:55 CET",
+    ]
+
+
+def test_an_alarm_that_the_first_release_left_open_clears(station):
+    saved = {"dead_air": {"since_utc": 900.0, "causes": ["below"], "lasted_s": {"below": 30}}}
+    station.alarms = Alarms("fm1", RULES, saved)
+    assert station.hear("." * 50 + "#" * 100) == [("dead_air", "cleared", 15)]
+    assert station.faults() == [(None, -100, 5)]
 
 
 @given(

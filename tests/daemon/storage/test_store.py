@@ -79,9 +79,9 @@ def test_time_that_did_not_fit_in_memory_becomes_a_gap(store, tmp_path, monkeypa
     monkeypatch.setattr(os, "write", write_little)
     timeline = store.open(tmp_path)
     store.add(timeline, [START, *(span(at, at + 10) for at in range(0, 90, 10))])
-    assert "No space left" in wait_for(lambda: store.problem)
+    assert "No space left" in wait_for(lambda: store.problems)[0]
     full = False
-    wait_for(lambda: not store.problem)
+    wait_for(lambda: not store.problems)
     store.add(timeline, [span(90, 100)])
     assert store.close(time.monotonic() + 30)
     first, second = days(tmp_path).values()
@@ -114,3 +114,36 @@ def test_a_deleted_folder_comes_back(store, tmp_path):
     store.add(timeline, [span(10, 20)])
     assert store.close(time.monotonic() + 30)
     assert days(folder) == {"2024-03-01": [START, span(10, 20)]}
+
+
+def test_a_failed_sync_is_a_problem_until_one_succeeds(tmp_path, monkeypatch, caplog):
+    def fail(_):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    monkeypatch.setattr(store_module, "SYNC_EVERY_S", 0.01)
+    store = Store()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fail)
+        store.add(store.open(tmp_path), [START])
+        [problem] = wait_for(lambda: store.problems)
+    assert problem == f"cannot sync timelines: {tmp_path}/2024-03-01.jsonl: Input/output error"
+    assert [record.event for record in caplog.records] == ["sync_failed"]
+    wait_for(lambda: not store.problems)
+    assert store.close(time.monotonic() + 30)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_writer_that_dies_is_a_problem(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(Folder, "append", lambda *_: 1 / 0)
+    store.add(store.open(tmp_path), [START])
+    assert wait_for(lambda: store.problems) == ["the thread that writes timelines has died; restart the daemon"]
+
+
+def test_the_outbox_is_saved_before_a_record_or_a_state(tmp_path):
+    seen = []
+    store = Store(before_write=lambda: seen.append(sorted(path.name for path in tmp_path.iterdir())))
+    timeline = store.open(tmp_path)
+    store.add(timeline, [START])
+    store.save_state(timeline, {"dead_air": {}})
+    assert store.close(time.monotonic() + 30)
+    assert (seen[0], timeline.folder.read_state()) == ([".lock"], {"dead_air": {}})

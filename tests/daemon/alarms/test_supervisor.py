@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from streamseg.daemon.alarms.supervisor import LOG_BURST, Supervisor
 from streamseg.daemon.loading import load_config
-from streamseg.daemon.watch import LOG_BURST, Watch
 from streamseg.grid import Missing
 from streamseg.live.monitor import Update
 from tests.daemon.harness import source
@@ -18,24 +18,24 @@ DOWN = replace(UP, up=False, reason="stalled", detail="nothing received", positi
 
 
 @pytest.fixture
-def watch(tmp_path):
+def supervisor(tmp_path):
     (path := tmp_path / "c.toml").write_text(source("fm1", "mic"))
-    return Watch(load_config(path).sources["fm1"], {})
+    return Supervisor(load_config(path).sources["fm1"], {}, print)
 
 
-def test_an_outage_counts_from_the_last_audio_and_not_from_when_it_was_noticed(watch):
+def test_an_outage_counts_from_the_last_audio_and_not_from_when_it_was_noticed(supervisor):
     now = time.monotonic()
-    watch.take(UP, now)
-    watch.take(replace(DOWN, blocks=[Missing(160_000, "stalled")], down_since_utc=1100), now + 0.1)
-    [alarm] = [alarm for s in range(1, 60) for alarm in watch.take(replace(DOWN, now_utc=1110 + s), now + 0.1 + s)]
+    supervisor.take(UP, now)
+    supervisor.take(replace(DOWN, blocks=[Missing(160_000, "stalled")], down_since_utc=1100), now + 0.1)
+    [alarm] = [alarm for s in range(1, 60) for alarm in supervisor.take(replace(DOWN, now_utc=1110 + s), now + 0.1 + s)]
     assert (alarm.start, alarm.start_utc, alarm.since_utc) == (130, 1130, 1100)
-    watch.take(replace(DOWN, blocks=[Missing(880_000, "stalled")]), now + 65)
-    assert (watch.status().totals.gaps, watch.status().totals.gap_s) == ({"stalled": 1}, {"stalled": 65})
+    supervisor.take(replace(DOWN, blocks=[Missing(880_000, "stalled")]), now + 65)
+    assert (supervisor.status().totals.gaps, supervisor.status().totals.gap_s) == ({"stalled": 1}, {"stalled": 65})
 
 
-def test_an_hour_of_flapping_gives_one_alarm_and_no_flood_in_the_log(watch, caplog):
+def test_an_hour_of_flapping_gives_one_alarm_and_no_flood_in_the_log(supervisor, caplog):
     caplog.set_level(logging.INFO)
     now = time.monotonic()
-    alarms = [alarm for second in range(3600) for alarm in watch.take(UP if second % 3 else DOWN, now + second)]
+    alarms = [alarm for second in range(3600) for alarm in supervisor.take(UP if second % 3 else DOWN, now + second)]
     assert [alarm.state for alarm in alarms] == ["tripped"]
     assert LOG_BURST < len(caplog.records) <= LOG_BURST + 31
