@@ -4,8 +4,9 @@
 3339 in JSON, and None in an undated timeline. The limits on values are checked when a record is read.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -155,12 +156,13 @@ def from_json(fields: dict[str, Any]) -> Record:
     return record
 
 
-@lru_cache(maxsize=4)  # Most spans start where the last one ended.
-def _read_stamp(_: type, text: str) -> float:
+def _parse_stamp(_: type, text: str) -> float:
     if not _EARLIEST_UTC < (utc_s := parse_utc(text)) < _LATEST_UTC:
         raise ValueError(f"{text} is out of range")
     return Utc(utc_s)
 
 
+# Most spans start where the last one ended.
+_read_stamp = cast(Callable[[type, str], float], lru_cache(maxsize=4)(_parse_stamp))
 from_plain_line = msgspec.json.Decoder(_Known, dec_hook=_read_stamp).decode
 """The same as `from_json`, several times faster, for a line that needs none of its allowances."""

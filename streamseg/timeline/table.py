@@ -149,7 +149,8 @@ def seconds_between(stretches: Stretches, chosen: NDArray[np.bool_], edges: Seco
     """How much of the time between neighbouring edges the chosen rows cover. The rows must be settled."""
     starts, ends = np.append(0.0, stretches["start"][chosen]), np.append(0.0, stretches["end"][chosen])
     last = starts[1:].searchsorted(edges, "right")
-    return np.diff((ends - starts).cumsum()[last] - (ends[last] - edges.clip(starts[last], ends[last])))
+    so_far: Seconds = (ends - starts).cumsum()[last] - (ends[last] - edges.clip(starts[last], ends[last]))
+    return np.diff(so_far)
 
 
 def _without_overlap(stretches: Stretches) -> Stretches:

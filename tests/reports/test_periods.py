@@ -23,7 +23,8 @@ YEAR = parse_utc("2026-01-01T12:00Z"), parse_utc("2026-12-30T12:00Z")
 )
 def test_a_year_of_days_hours_and_months(zone, odd_days_h):
     zone = ZoneInfo(zone)
-    hours, days, months = (period_edges(*YEAR, period, zone) for period in Period)
+    hours, days, weeks, months = (period_edges(*YEAR, period, zone) for period in Period)
+    assert weeks[1:-1] == [day for day in days[1:-1] if local_time(day, zone).weekday() == 0]
     assert [length for length in np.diff(days) / 3600 if length != 24] == odd_days_h
     assert all(local_time(edge - 1, zone).date() < local_time(edge, zone).date() for edge in days)
     assert [local_time(edge, zone).month for edge in months] == [*range(1, 13), 1]
