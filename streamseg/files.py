@@ -11,7 +11,7 @@ MAX_STEM_BYTES = 225
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, synced: bool = True) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` if the block succeeds, and is removed otherwise."""
     if path.exists() and not path.is_file():  # A pipe or /dev/null must be written to, not replaced.
         yield path
@@ -21,10 +21,12 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:
         yield partial
-        sync(partial)  # Or a power cut could leave an empty file in place of both the old and the new.
+        if synced:
+            sync(partial)  # Or a power cut could leave an empty file in place of both the old and the new.
         partial.replace(path)
-        with suppress(OSError):  # Some network file systems cannot sync a folder.
-            sync(path.parent)
+        if synced:
+            with suppress(OSError):  # Some network file systems cannot sync a folder.
+                sync(path.parent)
     finally:
         partial.unlink(missing_ok=True)
 

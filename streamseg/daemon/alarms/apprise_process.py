@@ -1,43 +1,44 @@
 """The process in which Apprise sends, so that an attempt can be ended at its deadline, whatever it is waiting for.
 
-It answers each JSON line on standard input with one that holds `cause`, which is null after a success. A line with
-`headers` may come first. It is run as a script and imports nothing of ours, so that it starts quickly.
+It answers each order with `started`, then `headers` for each HTTP refusal, then `cause`, which is None after a success.
 """
 
-import json
 import logging
 import re
 import signal
-import sys
+import socket
 from typing import Any
 
 import apprise
 import requests
+
+from streamseg.child import encode, receive
 
 _MARKUP = re.compile(r"[\\*`~|<>\[\]]|(?<![^\W_])_|_(?![^\W_])")
 _SHOW_TEXT_AS_MARKDOWN = ("Mattermost", "Discord")
 """Apprise escapes text for the other services, but takes these to show plain text as it is."""
 
 
-def main() -> None:
+def main(channel: socket.socket) -> None:
     causes: list[str] = []
     handler = logging.Handler(logging.WARNING)
     handler.emit = lambda record: causes.append(record.getMessage())  # type: ignore[method-assign]
     logging.getLogger("apprise").addHandler(handler)
-    _report_retry_after()
+    _report_retry_after(channel)
     # Without these addresses no message makes its reader fetch a logo.
     asset = apprise.AppriseAsset(app_id="streamseg", app_desc="streamseg", image_url_mask="", image_url_logo="")
     services = apprise.Apprise(asset=asset)
-    for order in map(json.loads, sys.stdin):
+    while order := receive(channel):
         if not len(services):
             services.add(order["url"])
         name = str(services[0].service_name) if len(services) else ""
         title, body = (_inert(order[key], name) for key in ("title", "body"))
         causes.clear()
-        signal.setitimer(signal.ITIMER_REAL, order["timeout_s"])  # The signal ends this process.
+        _say(channel, started=True)
+        signal.setitimer(signal.ITIMER_REAL, 2 * order["timeout_s"])  # Ends us if the daemon is not there to.
         sent = services.notify(body, title, order["type"], apprise.NotifyFormat.TEXT)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        _say(cause=None if sent else " ".join(causes) or "the service did not take it")
+        _say(channel, cause=None if sent else " ".join(causes) or "the service did not take it")
 
 
 def _inert(text: str, service: str) -> str:
@@ -46,22 +47,18 @@ def _inert(text: str, service: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text) if service in _SHOW_TEXT_AS_MARKDOWN else text
 
 
-def _report_retry_after() -> None:
+def _report_retry_after(channel: socket.socket) -> None:
     """Apprise tells its caller nothing of an HTTP answer, so look at each one as it arrives."""
     send = requests.Session.send
 
     def watched(*arguments: Any, **options: Any) -> requests.Response:
         answer = send(*arguments, **options)
         if not answer.ok:
-            _say(headers={name: answer.headers.get(name, "") for name in ("Retry-After", "Date")})
+            _say(channel, headers={name: answer.headers.get(name, "") for name in ("Retry-After", "Date")})
         return answer
 
     requests.Session.send = watched  # type: ignore[method-assign]
 
 
-def _say(**fields: object) -> None:
-    print(json.dumps(fields), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def _say(channel: socket.socket, **fields: object) -> None:
+    channel.sendall(encode(fields))

@@ -35,6 +35,7 @@ class Delivery:
         """Keeps a save from seeing half a change. Never held during I/O."""
         self._saving, self._unsaved, self._closing = threading.Lock(), threading.Event(), threading.Event()
         self._saved_in = self._outbox = _outbox_of(config)
+        self._save_problem: str | None = None
         waiting = _read(self._outbox)
         self._open: dict[AlarmKey, AlarmRecord] = {(trip.source, trip.alarm): trip for trip in waiting.pop(_OPEN, ())}
         self._unclaimed: list[AlarmRecord] = []
@@ -44,7 +45,7 @@ class Delivery:
 
     @property
     def problems(self) -> list[str]:
-        problems = [problem for courier in self._couriers.values() if (problem := courier.problem)]
+        problems = list(filter(None, (*(courier.problem for courier in self._couriers.values()), self._save_problem)))
         if not self._saver.is_alive():
             problems.append("the thread that saves undelivered alarms has died; restart the daemon")
         return problems
@@ -87,8 +88,9 @@ class Delivery:
                         partial.write_text(f"{{{', '.join(parts)}}}")
                 if not any(lists.values()) or outbox != self._saved_in:
                     self._saved_in.unlink(missing_ok=True)
-                self._saved_in = outbox
-            except OSError:  # The store reports a full disk.
+                self._saved_in, self._save_problem = outbox, None
+            except OSError as error:
+                self._save_problem = f"cannot save undelivered alarms: {outbox.parent}: {error.strerror}"
                 self._unsaved.set()
 
     def close(self, deadline: float) -> None:

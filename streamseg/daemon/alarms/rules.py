@@ -24,6 +24,8 @@ CLICK_S = 0.5
 """Sound that is shorter than this does not interrupt a low level, nor fresh audio a repetition."""
 BLIP_S = 2.0
 """The same for the other conditions. It is also the longest relapse, such as a pause, that recovery forgives."""
+SAVED_FROM_S = 5.0
+"""A shorter count, as of any pause, is not worth a write to the disk."""
 _ROUNDING_S = 1e-6
 _AUDIBLE_POWER = to_power(SILENCE_DBFS)
 _STEREO_CAUSES: dict[str, dict[int, str]] = {
@@ -109,7 +111,7 @@ class _Alarm:
 
     def state(self) -> dict[str, Any]:
         held = {condition: timer for condition, timer in self.timers.items() if timer.holds}
-        if not (held or self.trip):
+        if not (self.trip or any(timer.lasted_s >= SAVED_FROM_S for timer in held.values())):
             return {}
         counts = {
             "lasted_s": {key: round(min(timer.lasted_s, self.rule.trip_s[key]), 1) for key, timer in held.items()},

@@ -67,9 +67,14 @@ class StuckDetector:
         if not heard.any():
             return [None] * len(heard)
         signs = np.unpackbits(packed).view(bool)
-        repeats = self._follow(signs, heard) if self._lag else self._search(signs, heard)
+        was_following = bool(self._lag)
+        repeats = self._follow(signs, heard) if was_following else self._search(signs, heard)
         has_past = np.arange(-len(heard), 0) + len(signs) // HOP_SAMPLES >= MAX_PERIOD_HOPS
         known = heard & (repeats | has_past)
+        if self._lag and (found := np.flatnonzero(heard & repeats)).size:  # The pauses of a buffer are stuck too.
+            inside = slice(0 if was_following else found[0], found[-1])
+            repeats[inside] |= ~heard[inside]
+            known[inside] |= ~heard[inside]
         return [each if sure else None for each, sure in zip(repeats.tolist(), known.tolist(), strict=True)]
 
     def _search(self, signs: Bools, heard: Bools) -> Bools:

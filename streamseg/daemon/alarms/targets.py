@@ -2,20 +2,17 @@
 
 import asyncio
 import html
-import json
 import os
 import re
 import signal
 import subprocess
-import sys
 from base64 import b64encode
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
+from streamseg.child import Child, encode, receive
 from streamseg.daemon.alarms.messages import headline, sentence
 from streamseg.daemon.config import NotifyConfig
 from streamseg.errors import StreamsegError
@@ -29,6 +26,7 @@ from streamseg.version import __version__
 
 _READ_BYTES = 1 << 16
 _QUOTED_CHARACTERS = 300
+_APPRISE_START_S = 120.0
 _APPRISE_TYPES = {TRIPPED: "failure", CLEARED: "success"}
 
 
@@ -47,7 +45,7 @@ class Sender:
         self.target = target
         self._loop = asyncio.Runner()
         self._session: aiohttp.ClientSession | None = None
-        self._apprise: subprocess.Popen[str] | None = None
+        self._apprise: Child | None = None
 
     def send(self, alarm: AlarmRecord) -> None:
         """Raises `DeliveryError`."""
@@ -60,7 +58,7 @@ class Sender:
             elif cause := _run(self.target, fields):
                 raise DeliveryError(self.target, cause)
         except TimeoutError:
-            raise DeliveryError(self.target, f"no whole answer within {self.target.timeout_s:g} s") from None
+            raise DeliveryError(self.target, self._too_slow) from None
         except aiohttp.ClientResponseError:
             raise DeliveryError(self.target, "the answer is not valid HTTP") from None
         except (OSError, aiohttp.ClientError, ValueError) as error:
@@ -96,34 +94,34 @@ class Sender:
                 raise DeliveryError(self.target, f"answered HTTP {answer.status}", retry_after_s(answer.headers))
 
     def _notify(self, url: str, alarm: AlarmRecord) -> None:
-        if not self._apprise or self._apprise.poll() is not None:
-            self._end_apprise()
-            command = [sys.executable, "-P", str(Path(__file__).with_name("apprise_process.py"))]
-            pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-            self._apprise = subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=nowhere, text=True, start_new_session=True
-            )
-        process, wait_s = self._apprise, 0.0
-        assert process.stdin and process.stdout
         lines = [alarm.message, f"On air: {alarm.title}"] if alarm.title else [alarm.message]
         text = {"title": printable(headline(alarm)), "body": "\n".join(map(printable, lines))}
         order = {"url": url, "type": _APPRISE_TYPES.get(alarm.state, "info"), "timeout_s": self.target.timeout_s}
-        print(json.dumps(order | text), file=process.stdin, flush=True)
-        for answer in map(json.loads, process.stdout):
-            if "headers" in answer:
-                wait_s = retry_after_s(answer["headers"])
-            elif answer["cause"]:
-                raise DeliveryError(self.target, _without_parts_of(url, answer["cause"]), wait_s)
-            else:
-                return
-        late = process.wait() == -signal.SIGALRM
-        cause = f"no whole answer within {self.target.timeout_s:g} s" if late else "Apprise stopped"
-        raise DeliveryError(self.target, cause, wait_s)
+        self._apprise = self._apprise or Child("streamseg.daemon.alarms.apprise_process:main")
+        channel, wait_s = self._apprise.channel, 0.0
+        try:
+            channel.settimeout(_APPRISE_START_S)
+            channel.sendall(encode(order | text))
+            while "cause" not in (answer := receive(channel)):
+                channel.settimeout(self.target.timeout_s)
+                wait_s = retry_after_s(answer.get("headers", {})) or wait_s
+        except (EOFError, OSError) as error:
+            ending = self._end_apprise()
+            cause = self._too_slow if isinstance(error, TimeoutError) else f"Apprise ended with {ending}"
+            raise DeliveryError(self.target, cause, wait_s) from None
+        if answer["cause"]:
+            raise DeliveryError(self.target, _without_parts_of(url, answer["cause"]), wait_s)
 
-    def _end_apprise(self) -> None:
-        if self._apprise:
-            with suppress(BrokenPipeError), self._apprise:
-                self._apprise.kill()
+    def _end_apprise(self) -> str | None:
+        child, self._apprise = self._apprise, None
+        if not child:
+            return None
+        with child.channel:
+            return child.kill()
+
+    @property
+    def _too_slow(self) -> str:
+        return f"no whole answer within {self.target.timeout_s:g} s"
 
 
 def _without_parts_of(url: str, text: str) -> str:

@@ -104,7 +104,8 @@ class Folder:
 
     def write_state(self, state: object) -> None:
         self.claim()
-        with replacing(self.path / STATE_FILE) as partial:
+        # Records must not wait behind a sync. A power cut costs only counts, since the outbox holds the trips too.
+        with replacing(self.path / STATE_FILE, synced=False) as partial:
             partial.write_text(json.dumps(state))
 
 

@@ -10,6 +10,7 @@ import pytest
 import requests
 from aiosmtpd.controller import Controller
 
+from streamseg.child import encode, receive
 from streamseg.daemon.alarms import apprise_process
 from streamseg.daemon.alarms.targets import DeliveryError, Sender
 from streamseg.daemon.config import NotifyConfig
@@ -118,7 +119,7 @@ def test_mattermost_gets_a_post_that_it_takes_and_its_refusal_is_passed_on():
         ("workflows://teams.invalid:443/T1JJ3T3L2/A1BRTD4JD", "attachments", "\\\\[x\\\\]"),
     ],
 )
-def test_chat_services_get_their_own_form_with_the_text_escaped(url, needed, escaped, monkeypatch, capsys):
+def test_chat_services_get_their_own_form_with_the_text_escaped(url, needed, escaped, monkeypatch):
     posts = []
 
     def take(_session, request, **_):
@@ -129,9 +130,11 @@ def test_chat_services_get_their_own_form_with_the_text_escaped(url, needed, esc
 
     order = {"url": url, "type": "failure", "timeout_s": 0, "title": "fm1: dead_air tripped", "body": TITLE}
     monkeypatch.setattr(requests.Session, "send", take)
-    monkeypatch.setattr("sys.stdin", [json.dumps(order)])
-    apprise_process.main()
-    assert json.loads(capsys.readouterr().out) == {"cause": None}
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(encode(order) + encode(None))
+        apprise_process.main(theirs)
+        assert [receive(ours), receive(ours)] == [{"started": True}, {"cause": None}]
     [post] = posts
     assert needed in post
     assert escaped in json.dumps(post)
