@@ -42,10 +42,15 @@ def test_without_a_timeline_the_model_labels_the_audio(tmp_path):
     assert "<!-- silence -->" in (tmp_path / "p.svg").read_text()
 
 
+def test_a_picture_that_has_the_default_name_is_kept(tmp_path):
+    (tmp_path / "clip.png").write_text("cover art")
+    assert "clip.png.edited-1" in run("plot", CLIP, cwd=tmp_path, check=True).stderr
+    assert (tmp_path / "clip.png.edited-1").read_text() == "cover art"
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ([], 2, "clip.png exists"),
         (["-o", "p.doc"], 2, "must end in"),
         (["-o", "p.png", "--start", 60], 1, "ends at 50"),
     ],
