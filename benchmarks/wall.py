@@ -38,7 +38,7 @@ def store_day(folder: Path, streams: int, began_utc: float, mean_s: float) -> No
     stored.write_daily(folder, stored.run_records(stored.programme(began_utc, DAY_S, mean_s), began_utc))
     [day] = folder.glob("*.jsonl")
     for number in range(streams):
-        (own := folder / "timelines" / f"s{number}").mkdir(parents=True)
+        (own := folder / "waiting" / f"s{number}").mkdir(parents=True)
         (own / day.name).write_bytes(day.read_bytes().replace(b'"fm1"', b'"s%d"' % number))
         stored.add_incident(own, began_utc + 60 * number, began_utc + 60 * number + 45)
 
@@ -54,7 +54,6 @@ def time_draws(port: int, streams: int, end_utc: float) -> list[float]:
     draws_s = []
     with chromium() as browser, suppress(Error):
         page = browser.new_page(viewport={"width": 1920, "height": 1080})
-        wait_for(lambda: all_up(port))
         while True:
             page.goto(f"http://127.0.0.1:{port}/#seconds={DAY_S}&end={format_utc(end_utc)}")
             seconds = page.wait_for_function(ALL_DRAWN, arg=streams, polling=50, timeout=60_000).json_value()
@@ -75,6 +74,9 @@ def main() -> None:
 
     def client(port: int, _: threading.Event) -> None:
         try:
+            wait_for(lambda: all_up(port))
+            for day in Path(name).glob("waiting/*/*"):  # Only now, or the daemon would first record its downtime.
+                day.rename(Path(name, "timelines", day.parent.name, day.name))
             draws.set_result(time_draws(port, options.streams, began_utc + DAY_S))
         except Exception as error:
             draws.set_exception(error)

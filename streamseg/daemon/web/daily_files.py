@@ -4,7 +4,7 @@ import mmap
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from math import inf
 from pathlib import Path
 
@@ -26,12 +26,8 @@ _Text = mmap.mmap | bytes
 
 def read_stretches(folder: Path, start_utc: float, end_utc: float, unstored: Sequence[Stretches] = ()) -> Timeline:
     """The spans and gaps that reach into the window, settled."""
-    parts = []
-    for path in _paths(folder, start_utc, end_utc):
-        text = _mapped(path)
-        first = bisect_left(range(len(text)), start_utc, key=partial(_next_end_utc, text))
-        last = bisect_left(range(len(text)), end_utc, first, key=partial(_next_end_utc, text))
-        parts.append(skim_stretches(memoryview(text)[text.rfind(b"\n", 0, first) + 1 : _next_stretch(text, last)[1]]))
+    texts = map(_mapped, _paths(folder, start_utc, end_utc))
+    parts = [skim_stretches(_lines_for(text, start_utc, end_utc)) for text in texts]
     rows = np.concatenate([*parts, *unstored])
     return Timeline("", True, rows[(rows["end"] > start_utc) & (rows["start"] < end_utc)]).settled()
 
@@ -87,8 +83,13 @@ def _next_stretch(text: _Text, offset: int) -> tuple[float, int]:
     return inf, text.rfind(b"\n") + 1
 
 
-def _next_end_utc(text: _Text, offset: int) -> float:
-    return _next_stretch(text, offset)[0]
+def _lines_for(text: _Text, start_utc: float, end_utc: float) -> memoryview:
+    """The part of a file that holds a window, and up to a page more on each side."""
+    pages = range(0, len(text), mmap.PAGESIZE)
+    first = bisect_left(pages, start_utc, key=lambda offset: _next_stretch(text, offset)[0])
+    last = bisect_left(pages, end_utc, first, key=lambda offset: _next_stretch(text, offset)[0])
+    start = text.rfind(b"\n", 0, max(0, first - 1) * pages.step) + 1
+    return memoryview(text)[start : _next_stretch(text, last * pages.step)[1]]
 
 
 def _marked_records(path: Path, marks: tuple[bytes, ...]) -> tuple[Record, ...]:
