@@ -62,5 +62,6 @@ def _usual_spans(text: _Text, starts: _Offsets, ends: _Offsets) -> Stretches:
 def _cut(text: _Text, offsets: _Offsets, length: int) -> NDArray[np.bytes_]:
     """`length` bytes from each offset, or from as near to it as the text allows."""
     text = text if len(text) >= length else bytes(text).ljust(length)
-    from_each_byte: NDArray[np.bytes_] = np.ndarray(len(text) - length + 1, f"S{length}", text, strides=(1,))
-    return from_each_byte[offsets.clip(0, len(from_each_byte) - 1)]
+    from_each_byte = np.ndarray(len(text) - length + 1, f"S{length}", text, strides=(1,))
+    found: NDArray[np.bytes_] = from_each_byte[offsets.clip(0, len(from_each_byte) - 1)]
+    return found

@@ -5,11 +5,22 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from tests.daemon.harness import ANY_PORT, Daemon, source, table
-from tests.daemon.web.page.wall import meanings
+from tests.daemon.web.page.wall import drawn, spot
 from tests.servers import free_port, http_server, icecast, wait_for
 
 HTML = '<img src=x onerror="document.title=1"><script>document.title=2</script> &amp; <b>bold</b>'
 TOKEN = "0123456789abcdef0123"
+
+
+def tips_of_gaps(page):
+    canvas, left = page.locator("canvas"), 0
+    for meaning, share in drawn(canvas):
+        for part in (0.1, 0.5, 0.9) if meaning == "gap" else ():
+            page.mouse.move(0, 0)
+            canvas.hover(position=spot(canvas, left + share * part))
+            expect(page.locator("#tip")).to_be_visible()
+            yield page.locator("#tip").text_content()
+        left += share
 
 
 def test_live_hung_killed_and_restarted(page, tmp_path):
@@ -31,10 +42,7 @@ def test_live_hung_killed_and_restarted(page, tmp_path):
         with Daemon(tmp_path, config):
             expect(page.locator("#banner")).to_be_hidden()
             expect(page.locator(".label")).to_contain_text("speech")
-            page.locator("canvas").focus()
-            wait_for(lambda: "gap" in (found := meanings(page.locator("canvas"))) and found[-2] != "gap" != found[-1])
-            tip = page.locator("#tip")
-            wait_for(lambda: page.keyboard.press("ArrowLeft") or "gap: not running" in tip.text_content())
+            wait_for(lambda: any("gap: not running" in tip for tip in tips_of_gaps(page)))
         assert daemon.events("started"), "the log of a killed daemon is still JSON"
 
 
