@@ -10,7 +10,8 @@ from streamseg.version import __version__
 
 if TYPE_CHECKING:
     from streamseg.api import Segmenter, classify, segment
-    from streamseg.cutting.selection import Clip, select
+    from streamseg.cutting.clips import Clip
+    from streamseg.cutting.selection import Selector, select
     from streamseg.model import load_model
     from streamseg.timeline.stretches import Gap, Span
     from streamseg.training.embedding import ApeEmbedding as ApeEmbedding  # Needs an extra, so not in `__all__`.
@@ -23,6 +24,7 @@ __all__ = [
     "Clip",
     "Gap",
     "Segmenter",
+    "Selector",
     "Span",
     "StreamsegError",
     "__version__",
@@ -35,9 +37,10 @@ __all__ = [
 # Resolved on first use, so that `streamseg --help` does not wait for numpy and FFmpeg.
 _HOMES = {
     "ApeEmbedding": "training.embedding",
-    "Clip": "cutting.selection",
+    "Clip": "cutting.clips",
     "Gap": "timeline.stretches",
     "Segmenter": "api",
+    "Selector": "cutting.selection",
     "Span": "timeline.stretches",
     "classify": "api",
     "load_model": "model",

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamseg.audio.convert import Converter, convert_array
+from streamseg.audio.convert import Converter, convert_array, push_long_array
 from streamseg.audio.file import FILE_BLOCK_S, read_file
 from streamseg.engine import Engine
 from streamseg.errors import InputError, UsageError
@@ -48,10 +48,7 @@ class Segmenter:
 
     def push(self, samples: ArrayLike) -> list[Span | Gap]:
         """Take `(samples,)` or `(samples, channels)`, and return the spans that ended."""
-        array = np.atleast_1d(samples)
-        step = max(1, int(FILE_BLOCK_S * self._sample_rate))
-        parts = (array[at : at + step] for at in range(0, len(array), step))
-        return self._advance(block for part in parts for block in self._converter.push_array(part, self._sample_rate))
+        return self._advance(push_long_array(self._converter, np.atleast_1d(samples), self._sample_rate, FILE_BLOCK_S))
 
     def finish(self) -> list[Span | Gap]:
         """End the stream, and return the remaining spans."""

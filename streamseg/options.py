@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 DEFAULT_MODEL = "bdasvm"
 SILENCE_DBFS = -60.0
+PAD_S, MIN_GAP_S = 0.2, 0.5
+"""For clips."""
 
 _Model = TypeVar("_Model")
 _Other = TypeVar("_Other")

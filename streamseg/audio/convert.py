@@ -43,10 +43,15 @@ def convert(frames: Iterable[Decoded], *, channel: int | None, block_s: float) -
 def convert_array(samples: NDArray[Any], sample_rate: int, *, channel: int | None, block_s: float) -> Iterator[Block]:
     """A whole recording, a block at a time."""
     converter = Converter(channel=channel)
+    yield from push_long_array(converter, samples, sample_rate, block_s)
+    yield from converter.flush()
+
+
+def push_long_array(converter: "Converter", samples: NDArray[Any], sample_rate: int, block_s: float) -> Iterator[Block]:
+    """A block at a time, so that memory does not grow with the array."""
     step = max(1, int(block_s * sample_rate))
     for at in range(0, len(samples), step):
         yield from converter.push_array(samples[at : at + step], sample_rate)
-    yield from converter.flush()
 
 
 class Converter:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from streamseg.audio.find import Input, find_inputs
+from streamseg.audio.find import Input, absolute, find_inputs
 from streamseg.batch.job import FileJob, Frames
 from streamseg.batch.pool import Outcomes, in_order
 from streamseg.errors import InputError, StreamsegError, UsageError
@@ -43,8 +43,16 @@ class Run:
         self._passed_over: list[str] = []
         self.finished = self.kept = self.failed = 0
 
-    def find_inputs(self) -> list[Input]:
-        return find_inputs(self._paths, self._fail, on_passed_over=lambda path: self._passed_over.append(path.suffix))
+    def find_inputs(self, output: Path | None) -> list[Input]:
+        """If the `output` folder lies within an input folder, what is in it is no input."""
+        others: list[Path] = []
+        found = find_inputs(self._paths, self._fail, on_passed_over=others.append)
+        inner = None if output is None else absolute(output)
+        if inner and not any(absolute(path).is_relative_to(inner) for path in self._paths):
+            found = [entry for entry in found if not absolute(entry.path).is_relative_to(inner)]
+            others = [path for path in others if not absolute(path).is_relative_to(inner)]
+        self._passed_over = [path.suffix for path in others]
+        return found
 
     def add(self, task: Task) -> None:
         with self._failing_alone(task):

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import select
-import signal
 import stat
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from streamseg.cli.signals import stop_signals
 from streamseg.cli.terminal import Terminal
 from streamseg.daemon.storage.folder import cut_torn_line
 from streamseg.errors import InputError, UsageError
@@ -25,7 +25,7 @@ from streamseg.timeline.records import ChangeRecord, to_line
 
 def listen_to(spec: SourceSpec, options: Options[Model], path: Path | None) -> None:
     """A stream or a card is retried for ever. A file or standard input that cannot be read raises `InputError`."""
-    with _stop_signals() as signals, _output(path) as output, closing(Monitor()) as monitor:
+    with stop_signals() as signals, _output(path) as output, closing(Monitor()) as monitor:
         terminal = _terminal(output, to_file=path is not None)
         monitor.add(spec, options)
         closed = select.poll()
@@ -58,22 +58,6 @@ def _terminal(output: TextIO, *, to_file: bool) -> Terminal:
     # Whatever reads a pipe may well print on the same terminal.
     to_file = to_file or stat.S_ISREG(os.fstat(output.fileno()).st_mode)
     return Terminal(sys.stderr, live=to_file and sys.stderr.isatty(), rows=False)
-
-
-@contextmanager
-def _stop_signals() -> Iterator[list[int]]:
-    """Yield the signals that have come. A second one kills at once, in case the output is stuck."""
-    signals: list[int] = []
-
-    def note(number: int, _frame: object) -> None:
-        signals.append(number)
-        signal.signal(number, signal.SIG_DFL)
-
-    signal.signal(signal.SIGINT, note)
-    signal.signal(signal.SIGTERM, note)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
-        signal.signal(signal.SIGHUP, note)
-    yield signals
 
 
 @contextmanager

@@ -60,7 +60,7 @@ def segment(
     as_table = target is None and format_name is None and sys.stdout.isatty()
     labelling = Labelling(None if as_table else chosen, dating, target if to_folder else None, complain)
 
-    found = run.find_inputs()
+    found = run.find_inputs(target)
     places = [target] * len(found)
     if target and to_folder:
         make_folder(target)

@@ -1,130 +1,146 @@
-"""Chooses the stretches of a recording that carry the wanted labels, as clips that suit a speech recogniser."""
+"""Chooses the stretches of audio that carry the wanted labels, as clips that suit a speech recogniser."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from collections import deque
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamseg.api import ModelChoice, as_model, label_blocks, read_audio
+from streamseg.api import ModelChoice, as_model, read_audio
+from streamseg.audio.convert import Converter, push_long_array
+from streamseg.audio.file import FILE_BLOCK_S
+from streamseg.cutting.clips import Clip, ClipFinder, ClipRules
+from streamseg.engine import Engine
 from streamseg.errors import UsageError
-from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Floats, Ints, to_power
-from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
+from streamseg.grid import DELAY_HOPS, HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Floats
+from streamseg.model import Model
+from streamseg.options import DEFAULT_MODEL, MIN_GAP_S, PAD_S, SILENCE_DBFS, Options
 from streamseg.timeline.labels import WITH_SPEECH
-from streamseg.timeline.stretches import Gap, Span, Stretch
-
-SHORTEST_MAX_LENGTH_S = 1.0
-LONGEST_S = 1e9
-CELL_SAMPLES = HOP_SAMPLES // 2
-PAUSE_DEPTH = to_power(-30)
-"""This far below the speech around it, a pause is as good as any deeper one."""
-
-_PAUSE_SHAPE = np.array([1, 2, 3, 2, 1]) / 9
+from streamseg.timeline.stretches import Change, Event
 
 
-@dataclass(frozen=True, slots=True)
-class Clip(Stretch):
-    labels: tuple[str, ...]
-    """Those of the wanted labels that occur in it."""
+class Selection:
+    """Labels blocks and finds their clips, without keeping audio. `Selector`, `select` and `cut` all run on it."""
+
+    def __init__(self, options: Options[Model], rules: ClipRules) -> None:
+        rules.check(options.model.labels)
+        self._rules = rules
+        self._engine = Engine(options.model, silence_dbfs=options.silence_dbfs)
+        self._stream = self._engine.open()
+        self.finder = ClipFinder(rules, 0)
+        """That of the audio since the last gap."""
+        self.too_short = 0
+        """How many clips were under the minimum length. It is complete after `finish`."""
+
+    @property
+    def position_samples(self) -> int:
+        return self._stream.position_samples
+
+    def push(self, block: Block) -> list[Clip]:
+        if not block.sample_count:
+            return []
+        self._note(self._engine.push({self._stream: block})[self._stream])
+        if not isinstance(block, Audio):
+            return self._close()
+        self.finder.hear(block.samples)
+        return self.finder.advance(self.position_samples - DELAY_HOPS * HOP_SAMPLES)
+
+    def finish(self) -> list[Clip]:
+        self._note(self._engine.close(self._stream))
+        return self._close()
+
+    def _note(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Change):
+                self.finder.change(event)
+
+    def _close(self) -> list[Clip]:
+        clips = self.finder.close()
+        self.too_short += self.finder.too_short
+        self.finder = ClipFinder(self._rules, self.position_samples)
+        return clips
+
+
+class Selector:
+    """Takes pushed samples, and gives each clip with its samples as soon as it is final.
+
+    The clips are those of `select`, however the input is cut. It holds only audio that may yet be in a clip, so
+    `max_length_s` bounds its memory.
+    """
+
+    def __init__(
+        self,
+        labels: str | Collection[str] = WITH_SPEECH,
+        *,
+        pad_s: float = PAD_S,
+        min_gap_s: float = MIN_GAP_S,
+        max_length_s: float | None = None,
+        min_length_s: float = 0.0,
+        sample_rate: int = SAMPLE_RATE,
+        model: ModelChoice = DEFAULT_MODEL,
+        channel: int | None = None,
+        silence_dbfs: float = SILENCE_DBFS,
+    ) -> None:
+        rules = ClipRules(_as_set(labels), pad_s, min_gap_s, max_length_s, min_length_s)
+        self._selection = Selection(Options(as_model(model), channel, None, silence_dbfs), rules)
+        self._sample_rate, self._converter = sample_rate, Converter(channel=channel)
+        self._held: deque[tuple[int, Floats]] = deque()
+        self._finished = False
+
+    def push(self, samples: ArrayLike) -> list[Clip]:
+        """Take `(samples,)` or `(samples, channels)`, and return the clips that became final."""
+        return self._advance(push_long_array(self._converter, np.atleast_1d(samples), self._sample_rate, FILE_BLOCK_S))
+
+    def finish(self) -> list[Clip]:
+        """End the stream, and return the remaining clips."""
+        clips = self._advance(self._converter.flush())
+        self._finished = True
+        return clips + [self._with_samples(clip) for clip in self._selection.finish()]
+
+    def _advance(self, blocks: Iterable[Block]) -> list[Clip]:
+        if self._finished:
+            raise UsageError("this Selector has finished; make a new one for more audio")
+        clips: list[Clip] = []
+        for block in blocks:
+            if isinstance(block, Audio):
+                self._held.append((self._selection.position_samples, block.samples))
+            clips += map(self._with_samples, self._selection.push(block))
+            while self._held and self._held[0][0] + len(self._held[0][1]) <= self._selection.finder.needed_from:
+                self._held.popleft()
+        return clips
+
+    def _with_samples(self, clip: Clip) -> Clip:
+        parts = [part[max(0, clip.start_sample - at) : max(0, clip.end_sample - at)] for at, part in self._held]
+        return replace(clip, samples=np.concatenate(parts))
 
 
 def select(
     audio: str | PathLike[str] | ArrayLike,
     labels: str | Collection[str] = WITH_SPEECH,
     *,
-    pad_s: float = 0.2,
-    min_gap_s: float = 0.5,
+    pad_s: float = PAD_S,
+    min_gap_s: float = MIN_GAP_S,
     max_length_s: float | None = None,
+    min_length_s: float = 0.0,
     sample_rate: int | None = None,
     model: ModelChoice = DEFAULT_MODEL,
     channel: int | None = None,
     track: int | None = None,
     silence_dbfs: float = SILENCE_DBFS,
 ) -> list[Clip]:
-    """The clips of a file, or of an array with its `sample_rate`, that `streamseg cut` would write.
+    """The clips of a file, or of an array with its `sample_rate`, that `streamseg cut` would write, as times alone.
 
-    Spans with one of `labels` are widened by `pad_s`, joined where less than `min_gap_s` is left between them, and
-    split at pauses until none exceeds `max_length_s`. Clips never overlap, and never reach into damaged audio.
+    Spans with one of `labels` are widened by `pad_s` and joined where less than `min_gap_s` is left between them. Edges
+    in speech move to a pause, and clips are split at pauses until none exceeds `max_length_s`. Those under
+    `min_length_s` are left out. Clips never overlap, and never reach into damaged audio.
     """
     options = Options(as_model(model), channel, track, silence_dbfs)
-    wanted = {labels} if isinstance(labels, str) else set(labels)
-    known = options.model.labels
-    if unknown := sorted(wanted.difference(known)):
-        raise UsageError(f"the model has no label {unknown[0]}; it has {', '.join(known)}")
-    if not (0 <= pad_s < LONGEST_S and 0 <= min_gap_s < LONGEST_S):
-        raise UsageError("the padding and the minimum gap must be a number of seconds, 0 or more")
-    if max_length_s is not None and not SHORTEST_MAX_LENGTH_S <= max_length_s < LONGEST_S:
-        raise UsageError(f"the maximum length must be a number of seconds, {SHORTEST_MAX_LENGTH_S:g} or more")
-    blocks = read_audio(audio, options, sample_rate)
-    levels = Levels()
-    stretches = list(label_blocks(levels.watch(blocks), options))
-    return choose(stretches, levels, wanted, pad_s=pad_s, min_gap_s=min_gap_s, max_length_s=max_length_s)
+    selection = Selection(options, ClipRules(_as_set(labels), pad_s, min_gap_s, max_length_s, min_length_s))
+    clips = [clip for block in read_audio(audio, options, sample_rate) for clip in selection.push(block)]
+    return clips + selection.finish()
 
 
-class Levels:
-    """The power of a recording every 50 ms, in which to look for pauses."""
-
-    def __init__(self) -> None:
-        self.centres: Ints = np.zeros(0, np.intp)
-        self.power: Floats = np.zeros(0, np.float32)
-
-    def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        centres, power, position = [self.centres], [self.power], 0
-        for block in blocks:
-            if isinstance(block, Audio):
-                cells = block.samples[: len(block.samples) // CELL_SAMPLES * CELL_SAMPLES].reshape(-1, CELL_SAMPLES)
-                centres.append(position + CELL_SAMPLES // 2 + CELL_SAMPLES * np.arange(len(cells)))
-                power.append(np.vecdot(cells, cells))
-            position += block.sample_count
-            yield block
-        self.centres, self.power = np.concatenate(centres), np.concatenate(power)
-
-    def pause(self, first_sample: int, last_sample: int) -> int:
-        """The middle of the last pause that is about as quiet as the quietest, so that clips stay long."""
-        first, last = self.centres.searchsorted((first_sample, last_sample)).tolist()
-        reach = len(_PAUSE_SHAPE) // 2
-        power = np.convolve(self.power[first - reach : last + reach], _PAUSE_SHAPE, "valid")
-        quiet = power <= max(2 * power.min(), PAUSE_DEPTH * power.mean())
-        end = int(quiet.nonzero()[0][-1])
-        start = int((~quiet[:end]).nonzero()[0].max(initial=-1)) + 1
-        return int(self.centres[first + (start + end) // 2])
-
-
-def choose(
-    stretches: Sequence[Span | Gap],
-    levels: Levels,
-    labels: Collection[str],
-    *,
-    pad_s: float,
-    min_gap_s: float,
-    max_length_s: float | None,
-) -> list[Clip]:
-    pad, min_gap = round(pad_s * SAMPLE_RATE), round(min_gap_s * SAMPLE_RATE)
-    clips = []
-    for _, run in groupby(stretches, type):
-        unbroken = [span for span in run if isinstance(span, Span)]
-        groups: list[list[Span]] = []
-        for span in (span for span in unbroken if span.label in labels):
-            if not groups or span.start_sample - groups[-1][-1].end_sample - 2 * pad >= max(min_gap, 1):
-                groups.append([])
-            groups[-1].append(span)
-        for spans in groups:
-            start = max(spans[0].start_sample - pad, unbroken[0].start_sample)
-            end = min(spans[-1].end_sample + pad, unbroken[-1].end_sample)
-            for first, last in pairwise(_split(start, end, levels, max_length_s)):
-                inside = (span.label for span in spans if span.start_sample < last and span.end_sample > first)
-                if found := tuple(dict.fromkeys(inside)):  # A split may leave a piece that is all padding.
-                    clips.append(Clip(first, last, found))
-    return clips
-
-
-def _split(start: int, end: int, levels: Levels, max_length_s: float | None) -> list[int]:
-    edges = [start]
-    if max_length_s is not None:
-        longest = int(max_length_s * SAMPLE_RATE)
-        shortest = min(SAMPLE_RATE, longest // 4)
-        while end - edges[-1] > longest:
-            edges.append(levels.pause(edges[-1] + shortest, min(edges[-1] + longest, end - shortest)))
-    return [*edges, end]
+def _as_set(labels: str | Collection[str]) -> frozenset[str]:
+    return frozenset({labels} if isinstance(labels, str) else labels)

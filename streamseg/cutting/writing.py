@@ -1,19 +1,16 @@
-"""Copies clips out of a recording, at its own rate and with its own channels."""
+"""Writes frames to an audio file, with their own rate, channels and depth unless others are asked for."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import av
 import numpy as np
 
-from streamseg.audio.file import errors_naming, read_frames
-from streamseg.cutting.selection import Clip
-from streamseg.errors import InputError, UsageError
-from streamseg.files import replacing, short_stem
-from streamseg.grid import SAMPLE_RATE, Missing
-from streamseg.text import json_line
+from streamseg.audio.downmix import Downmixer, mix_whole_hops
+from streamseg.errors import InputError
+from streamseg.grid import Audio, Block
 
 AUDIO_FORMATS = {"wav": "wav", "flac": "flac", "mp3": "mp3", "m4a": "ipod"}
 """FFmpeg's muxer for each suffix."""
@@ -25,123 +22,93 @@ _PCM_CODECS = {"s16": "pcm_s16le", "s32": "pcm_s24le", "flt": "pcm_f32le"}
 _DEPTHS = {"s32": "s32", "s32p": "s32", "s64": "s32", "flt": "flt", "dbl": "flt"}
 
 
-def write_clips(
-    path: Path, clips: Sequence[Clip], folder: Path, kind: str, *, track: int | None, channel: int | None
-) -> Path:
-    """One file for each clip, and a manifest, whose path is returned. They replace those of an earlier cut."""
-    stem = short_stem(path)
-    manifest = folder / f"{stem}.manifest.jsonl"
-    earlier = _earlier_clips(manifest, path)
-    names = [f"{stem}_{round(clip.start * 1000):08}-{round(clip.end * 1000):08}.{kind}" for clip in clips]
-    for index, frames in groupby(_frames_in(path, clips, track), lambda pair: pair[0]):
-        _write_audio((frame for _, frame in frames), folder / names[index], kind, channel)
-    with replacing(manifest) as partial:
-        partial.write_text("".join(json_line(_row(path, clip, name)) for clip, name in zip(clips, names, strict=True)))
-    for name in earlier.difference(names):
-        (folder / name).unlink(missing_ok=True)
-    return manifest
+@dataclass(frozen=True)
+class Encoding:
+    kind: str = "wav"
+    rate: int | None = None
+    mono: bool = False
 
 
-def write_joined(
-    path: Path, clips: Sequence[Clip], target: Path, kind: str, *, track: int | None, channel: int | None
-) -> list[dict[str, object]]:
-    """All the clips as one file. Returns the manifest's rows, with each clip's `offset` in that file."""
-    _write_audio((frame for _, frame in _frames_in(path, clips, track)), target, kind, channel)
-    offsets = np.cumsum([0, *(clip.duration for clip in clips)]).round(6).tolist()
-    return [_row(path, clip, str(target)) | {"offset": at} for clip, at in zip(clips, offsets, strict=False)]
+class AudioWriter:
+    """One file, in the format of its first frame. With a `channel`, only that one is written."""
+
+    def __init__(self, path: Path, encoding: Encoding, channel: int | None, first: av.AudioFrame) -> None:
+        self.path, self._kind, self._channel = path, encoding.kind, channel
+        count, self._rate = first.layout.nb_channels, encoding.rate or first.sample_rate
+        unnamed = first.layout.name == f"{count} channels" and count <= 8  # Encoders want to know which is which.
+        self._layout = av.AudioLayout(f"{count}c") if unnamed else first.layout
+        depth = "s16" if encoding.rate or encoding.mono else _DEPTHS.get(first.format.name, "s16")
+        self._mixer = Downmixer() if encoding.mono and count > 1 and channel is None else None
+        self._depth = "flt" if self._mixer else depth
+        self._resampler: av.AudioResampler | None = None
+        self._source_format: tuple[str, av.AudioLayout, int] | None = None
+        self._written = 0
+        with self._naming_errors():
+            options = {"fflags": "+bitexact"} | ({"rf64": "auto"} if self._kind == "wav" else {})
+            self._container = av.open(f"file:{path}", "w", AUDIO_FORMATS[self._kind], options)
+            self._stream = self._add_stream(depth, av.AudioLayout("mono") if self._mixer or channel else self._layout)
+
+    def write(self, frame: av.AudioFrame) -> None:
+        with self._naming_errors():
+            if (source_format := (frame.format.name, frame.layout, frame.sample_rate)) != self._source_format:
+                self._resample(None)
+                self._resampler = av.AudioResampler(self._depth, self._layout, self._rate, threads=1)
+                self._source_format = source_format
+            frame.pts = None
+            self._resample(frame)
+
+    def close(self) -> None:
+        with self._naming_errors():
+            self._resample(None)
+            for block in self._mixer.flush() if self._mixer else ():
+                self._encode(block_frame(block, self._rate))
+            self._container.mux(self._stream.encode(None))
+            self._container.close()
+
+    def _add_stream(self, depth: str, layout: av.AudioLayout) -> av.AudioStream:
+        codec = _PCM_CODECS[depth] if self._kind == "wav" else _LOSSY_CODECS.get(self._kind, self._kind)
+        stream = self._container.add_stream(codec, self._rate, layout=layout)
+        assert isinstance(stream, av.AudioStream)
+        if self._kind in _LOSSY_CODECS:
+            stream.codec_context.bit_rate = min(_LOSSY_BIT_RATE_PER_CHANNEL, 3 * self._rate) * layout.nb_channels
+        elif self._kind == "flac":
+            stream.codec_context.format = av.AudioFormat("s16" if depth == "s16" else "s32")
+        self._container.start_encoding()
+        return stream
+
+    def _resample(self, frame: av.AudioFrame | None) -> None:
+        for packed in filter(None, self._resampler.resample(frame)) if self._resampler else ():
+            if self._mixer:  # A plain mean would cancel a leg that is inverted, and halve one beside a dead leg.
+                lfe = tuple(at for at, channel in enumerate(self._layout.channels) if channel.name.startswith("LFE"))
+                self._mixer.add(np.ascontiguousarray(packed.to_ndarray().reshape(packed.samples, -1).T), lfe=lfe)
+                for block in mix_whole_hops([self._mixer])[0]:
+                    self._encode(block_frame(block, self._rate))
+            else:
+                self._encode(packed if self._channel is None else _one_channel(packed, self._channel))
+
+    def _encode(self, frame: av.AudioFrame) -> None:
+        frame.pts, frame.time_base = self._written, self._stream.codec_context.time_base
+        self._written += frame.samples
+        self._container.mux(self._stream.encode(frame))
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"its clips cannot be written: {error.strerror}") from None
+        except av.FFmpegError:
+            with suppress(av.FFmpegError):
+                self._container.close()
+            raise InputError(f"{self._kind} cannot hold this rate and these channels; use wav") from None
 
 
-def _row(path: Path, clip: Clip, name: str) -> dict[str, object]:
-    times = {"duration": clip.duration, "start": clip.start, "end": clip.end}
-    return {"audio_filepath": name, **times, "labels": clip.labels, "source": str(path.resolve())}
-
-
-def _earlier_clips(manifest: Path, path: Path) -> set[str]:
-    if not manifest.exists():
-        return set()
-    try:
-        rows = [json.loads(line) for line in manifest.read_text("utf-8-sig").splitlines() if line.strip()]
-        if all(row["source"] == str(path.resolve()) for row in rows):
-            return {Path(row["audio_filepath"]).name for row in rows}
-    except (ValueError, TypeError, KeyError):
-        pass
-    raise UsageError(f"{manifest} is not from a cut of this recording; choose another folder")
-
-
-def _frames_in(path: Path, clips: Sequence[Clip], track: int | None) -> Iterator[tuple[int, av.AudioFrame]]:
-    """The parts of the recording's frames that lie in each clip, with that clip's index."""
-    index, end_s = 0, 0.0
-    with errors_naming(path):
-        for piece in read_frames(path, track):
-            if index == len(clips):
-                return
-            if isinstance(piece, Missing):
-                end_s += piece.sample_count / SAMPLE_RATE
-                continue
-            start_s, end_s = end_s, end_s + piece.samples / piece.sample_rate
-            piece.pts = None
-            while index < len(clips) and clips[index].start < end_s:
-                first = max(0, round((clips[index].start - start_s) * piece.sample_rate))
-                last = min(piece.samples, round((clips[index].end - start_s) * piece.sample_rate))
-                if first < last:
-                    yield index, _part(piece, first, last)
-                if clips[index].end > end_s:
-                    break
-                index += 1
-
-
-def _part(frame: av.AudioFrame, first: int, last: int) -> av.AudioFrame:
-    if last - first == frame.samples:
-        return frame
-    fifo = av.AudioFifo()
-    fifo.write(frame)
-    if first:
-        fifo.read(first)
-    return fifo.read_many(last - first)[0]
-
-
-def _write_audio(frames: Iterable[av.AudioFrame], target: Path, kind: str, channel: int | None) -> None:
-    muxer, options = AUDIO_FORMATS[kind], {"rf64": "auto"} if kind == "wav" else {}
-    try:
-        with replacing(target) as partial, av.open(f"file:{partial}", "w", muxer, options) as container:
-            stream, written = None, 0
-            for frame in _uniform(frames, channel):
-                stream = stream or _add_stream(container, frame, kind)
-                frame.pts, frame.time_base = written, stream.codec_context.time_base
-                written += frame.samples
-                container.mux(stream.encode(frame))
-            if stream:
-                container.mux(stream.encode(None))
-    except OSError as error:
-        raise InputError(f"{target}: {error.strerror}") from None
-    except av.FFmpegError:
-        raise InputError(f"{target}: {kind} cannot hold this rate and these channels; use wav") from None
-
-
-def _add_stream(container: av.container.OutputContainer, frame: av.AudioFrame, kind: str) -> av.AudioStream:
-    codec = _PCM_CODECS[frame.format.name] if kind == "wav" else _LOSSY_CODECS.get(kind, kind)
-    stream = container.add_stream(codec, frame.sample_rate, layout=frame.layout)
-    assert isinstance(stream, av.AudioStream)
-    if kind in _LOSSY_CODECS:
-        per_channel = min(_LOSSY_BIT_RATE_PER_CHANNEL, 3 * frame.sample_rate)
-        stream.codec_context.bit_rate = per_channel * frame.layout.nb_channels
-    elif kind == "flac":
-        stream.codec_context.format = av.AudioFormat("s16" if frame.format.name == "s16" else "s32")
-    container.start_encoding()
-    return stream
-
-
-def _uniform(frames: Iterable[av.AudioFrame], channel: int | None) -> Iterator[av.AudioFrame]:
-    """Packed frames, all in the format of the first, and with only `channel` if one is given."""
-    target = None
-    for (depth, layout, rate), run in groupby(frames, lambda f: (f.format.name, f.layout, f.sample_rate)):
-        count = layout.nb_channels
-        unnamed = layout.name == f"{count} channels" and count <= 8  # Encoders want to know which is which.
-        target = target or (_DEPTHS.get(depth, "s16"), av.AudioLayout(f"{count}c") if unnamed else layout, rate)
-        resampler = av.AudioResampler(*target, threads=1)
-        for frame in chain(run, [None]):
-            for converted in filter(None, resampler.resample(frame)):
-                yield converted if channel is None else _one_channel(converted, channel)
+def block_frame(block: Block, rate: int) -> av.AudioFrame:
+    """What is missing becomes zeros."""
+    samples = block.samples if isinstance(block, Audio) else np.zeros(block.sample_count, np.float32)
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples)[None], "flt", "mono")
+    frame.sample_rate = rate
+    return frame
 
 
 def _one_channel(frame: av.AudioFrame, channel: int) -> av.AudioFrame:

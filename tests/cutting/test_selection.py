@@ -1,61 +1,69 @@
-from itertools import groupby, pairwise
+import tracemalloc
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamseg
-from streamseg.cutting.selection import Levels, choose
 from streamseg.errors import UsageError
-from streamseg.grid import SAMPLE_RATE, Audio
-from streamseg.timeline.stretches import Gap, Span
+from streamseg.grid import SAMPLE_RATE
 from tests.support import CLIP, stem
 
-
-def clips_of(letters, samples=None, *, pad_s=0, min_gap_s=0, max_length_s=None):
-    """Each letter is a second: `s` is wanted, `m` is not, and `-` is a gap."""
-    stretches, at = [], 0
-    for letter, run in groupby(letters):
-        start, at = at, at + len(list(run)) * SAMPLE_RATE
-        stretches.append(Gap(start, at, "") if letter == "-" else Span(start, at, letter, 1, 0))
-    levels = Levels()
-    list(levels.watch([Audio.from_mono(stem("speech")[:at] if samples is None else samples)]))
-    found = choose(stretches, levels, {"s"}, pad_s=pad_s, min_gap_s=min_gap_s, max_length_s=max_length_s)
-    return [(clip.start, clip.end) for clip in found]
+model = cache(streamseg.load_model)
 
 
-@pytest.mark.parametrize(
-    ("letters", "options", "expected"),
-    [
-        ("msmms", {}, [(1, 2), (4, 5)]),
-        ("smmms", {"pad_s": 0.5}, [(0, 1.5), (3.5, 5)]),
-        ("sms", {"pad_s": 0.5}, [(0, 3)]),
-        ("smsmms", {"min_gap_s": 2}, [(0, 3), (5, 6)]),
-        ("s-s", {"pad_s": 1, "min_gap_s": 5}, [(0, 1), (2, 3)]),
-        ("mm", {"pad_s": 1}, []),
-    ],
-)
-def test_padding_and_the_minimum_gap(letters, options, expected):
-    assert clips_of(letters, **options) == expected
+@cache
+def at_48_khz():
+    """In stereo, with two seconds of damage."""
+    samples = np.repeat(stem("clip"), 3)[:, None] * np.float32([1, 0.5])
+    samples[20 * 48_000 : 22 * 48_000] = np.nan
+    return samples
 
 
-def test_long_clips_are_split_in_the_last_pause_that_fits():
-    samples = np.random.default_rng(0).normal(0, 0.1, 20 * SAMPLE_RATE).astype(np.float32)
-    for pause_s, gain in (2, 0), (7, 0.01), (13.5, 0.1):
-        samples[round((pause_s - 0.2) * SAMPLE_RATE) : round((pause_s + 0.2) * SAMPLE_RATE)] *= gain
-    ends = [end for _, end in clips_of("s" * 20, samples, max_length_s=8)]
-    assert ends == pytest.approx([7, 13.5, 20], abs=0.11)
+@cache
+def pushed(*cuts):
+    selector = streamseg.Selector(sample_rate=48_000, max_length_s=6, model=model("bdasvm"))
+    return [clip for part in np.split(at_48_khz(), cuts) for clip in selector.push(part)] + selector.finish()
 
 
-@given(st.text("ssm-", min_size=1, max_size=30), st.floats(0, 2), st.floats(0, 3), st.floats(1, 9))
-def test_clips_cover_what_is_wanted_within_their_limits(letters, pad_s, min_gap_s, max_length_s):
-    clips = clips_of(letters, pad_s=pad_s, min_gap_s=min_gap_s, max_length_s=max_length_s)
-    assert all(0 < end - start <= max_length_s + 1e-9 for start, end in clips)
-    assert all(one[1] <= other[0] for one, other in pairwise(clips))
-    for second, letter in enumerate(letters):
-        covered_s = sum(max(0, min(end, second + 1) - max(start, second)) for start, end in clips)
-        assert letter == "m" or covered_s == pytest.approx(int(letter == "s"))
+@settings(max_examples=8)
+@given(st.lists(st.integers(0, 50 * 48_000), max_size=40))
+def test_any_chunking_gives_the_same_clips(cuts):
+    clips = pushed(*sorted(cuts))
+    assert clips == pushed()
+    for clip, whole in zip(clips, pushed(), strict=True):
+        np.testing.assert_allclose(clip.samples, whole.samples, atol=1e-5)
+
+
+def test_they_are_the_clips_of_select_and_avoid_damage():
+    assert pushed() == streamseg.select(at_48_khz(), sample_rate=48_000, max_length_s=6) != []
+    assert all(clip.end <= 20.1 or clip.start >= 21.9 for clip in pushed())
+    assert all(one.end <= other.start for one, other in pairwise(pushed()))
+
+
+def test_a_clip_comes_with_its_samples_within_the_stated_delay():
+    samples = np.concatenate((stem("speech")[: 5 * SAMPLE_RATE], np.zeros(10 * SAMPLE_RATE, np.float32)))
+    selector = streamseg.Selector()
+    ((tenths, clip),) = [(n, c) for n, part in enumerate(np.split(samples, 150), 1) for c in selector.push(part)]
+    assert tenths / 10 - clip.end <= 3.2
+    np.testing.assert_allclose(clip.samples, samples[clip.start_sample : clip.end_sample], atol=1e-3)
+    assert selector.finish() == []
+    with pytest.raises(UsageError, match="has finished"):
+        selector.push(samples)
+
+
+@pytest.mark.parametrize("name", ["speech", "music"])
+def test_memory_does_not_grow(name):
+    selector, held = streamseg.Selector(max_length_s=10), []
+    tracemalloc.start()
+    for _ in range(6):
+        selector.push(stem(name))
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[-1] < held[1] + stem(name).nbytes
 
 
 def test_files_and_arrays_give_the_spans_of_segment():
@@ -67,8 +75,13 @@ def test_files_and_arrays_give_the_spans_of_segment():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"labels": "speach"}, "no label speach"), ({"pad_s": -1}, "padding"), ({"max_length_s": np.nan}, "maximum")],
+    [
+        ({"labels": "speach"}, "no label speach"),
+        ({"pad_s": -1}, "padding"),
+        ({"max_length_s": np.nan}, "maximum"),
+        ({"min_length_s": 9, "max_length_s": 8}, "minimum length"),
+    ],
 )
 def test_wrong_options_are_refused(options, cause):
     with pytest.raises(UsageError, match=cause):
-        streamseg.select(CLIP, **options)
+        streamseg.Selector(**options)
