@@ -4,6 +4,7 @@ import difflib
 import os
 import shutil
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from streamseg.daemon import config
 from streamseg.daemon.alarms.rules import CONDITIONS, Rule
-from streamseg.daemon.config import Config, Context, Document, Source, SourceConfig
+from streamseg.daemon.config import Config, Context, Document, NotifyConfig, Source, SourceConfig
 from streamseg.errors import UsageError
 from streamseg.live.spec import Kind
 from streamseg.timeline.labels import NOISE, SILENCE
@@ -67,10 +68,10 @@ def load_config(path: Path, *, read_credentials: bool = True) -> Config:
         rules = dict(_rules(document, source, _key(("source", index)), mistakes))
         folder = document.output.directory / source.name
         sources[source.name] = Source(source.spec(), source.options(), folder, rules, document.output.clips)
-    mistakes += _filter_faults(document)
+    notify = list(_targets(document, mistakes))
     if mistakes:
         raise ConfigError(path, mistakes)
-    return Config(path.absolute(), document.output, document.http, document.notify, sources)
+    return Config(path.absolute(), document.output, document.http, notify, sources)
 
 
 def missing_parts(loaded: Config) -> Iterator[str]:
@@ -150,16 +151,23 @@ def _rules(document: Document, source: SourceConfig, key: str, mistakes: list[st
             yield name, Rule(trip_s, clear_s, keys.get("below_dbfs", 0.0), labels)
 
 
-def _filter_faults(document: Document) -> Iterator[str]:
-    """A misspelt name would leave a target in silence."""
+def _targets(document: Document, mistakes: list[str]) -> Iterator[NotifyConfig]:
+    """With the names in their filters spelt as their owners spell them. A wrong one would leave a target in silence."""
     alarms = [*DEFAULT_ALARMS, *document.alarm, *(name for source in document.source for name in source.alarm)]
     for number, target in enumerate(document.notify, 1):
-        for kind, known in (("source", [source.name for source in document.source]), ("alarm", alarms)):
-            for name in getattr(target, f"{kind}s") or ():
-                if name not in known:
-                    close = difflib.get_close_matches(name.lower(), known, 1)
-                    hint = f"; did you mean {close[0]!r}?" if close else ""
-                    yield f"notify[{number}].{kind}s: no {kind} is named {name!r}{hint}"
+        filters = {}
+        for key, names in (("sources", [source.name for source in document.source]), ("alarms", alarms)):
+            if given := {_folded(name): name for name in getattr(target, key) or ()}:
+                known = {_folded(name): name for name in names}
+                filters[key] = [name for name in names if _folded(name) in given]
+                for name in sorted(given.keys() - known.keys()):
+                    hint = "".join(f"; did you mean {known[x]!r}?" for x in difflib.get_close_matches(name, known, 1))
+                    mistakes.append(f"notify[{number}].{key}: no {key[:-1]} is named {given[name]!r}{hint}")
+        yield target.model_copy(update=filters)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 def _alarm_faults(keys: Mapping[str, Any], unknown_labels: list[str], known: tuple[str, ...]) -> Iterator[str]:

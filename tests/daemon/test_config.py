@@ -43,6 +43,12 @@ def test_alarms_are_laid_over_each_other_key_by_key(load):
     assert ("leg_dead" in one, "leg_dead" in other) == (True, False)
 
 
+def test_a_filter_finds_names_in_any_letter_case_and_spelling_of_accents(load):
+    target = table("[[notify]]", command=["x"], sources=["cafe\u0301\xa0fm"], alarms=["Stuck"])
+    [loaded] = load(source("Café FM", URL) + FM1 + target).notify
+    assert (loaded.sources, loaded.alarms) == (["Café FM"], ["stuck"])
+
+
 def test_a_file_from_windows_reads_the_same(load):
     assert load("\ufeff" + FM1.replace("\n", "\r\n")).sources["fm1"].spec == load(FM1).sources["fm1"].spec
 
@@ -70,7 +76,7 @@ def test_credentials_fill_a_part_of_a_url_or_all_of_it(load, tmp_path, monkeypat
         ('[[source]]\nname = "a"', "source[1].url (in 'a'): is missing"),
         (source("a", ""), "source[1].url (in 'a'): the url is empty"),
         (FM1 + table("[[notify]]", url="nosuch://SECRET"), "notify[1].url: is not a URL that Apprise can send to"),
-        (FM1 + table("[[notify]]", command=["x"], sources=["FM1"]), "notify[1].sources: no source is named 'FM1'; did"),
+        (FM1 + table("[[notify]]", command=["x"], sources=["fm2"]), "notify[1].sources: no source is named 'fm2'; did"),
         (FM1 + table("[[notify]]", command=["x"], alarms=["dead air"]), "notify[1].alarms: no alarm is named"),
         (FM1 + table("[[notify]]", command=["x"], alarms="stuck"), "notify[1].alarms: must be a list"),
         (FM1 + table("[[notify]]", command=["x"], sources=[]), "notify[1].sources: is empty"),

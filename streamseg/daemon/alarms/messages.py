@@ -36,7 +36,7 @@ def reminder(trip: AlarmRecord, now_utc: float) -> AlarmRecord:
 
 
 def _local(utc_s: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(round(utc_s)))
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(round(utc_s, 3)))
 
 
 def _length(seconds: float) -> str:

@@ -1,3 +1,4 @@
+import threading
 import time
 
 import pytest
@@ -65,12 +66,19 @@ def test_retries_keep_each_alarm_in_order_and_hold_up_no_other(deliver, tmp_path
 )
 def test_a_target_gets_its_pause_however_many_alarms_wait(deliver, monkeypatch, headers, pauses_s):
     monkeypatch.setattr(courier, "FIRST_RETRY_S", 0.05)
-    times = []
-    with Webhook(lambda _: times.append(time.monotonic()) or (429 if len(times) <= len(pauses_s) else 200)) as hook:
+    times, all_waiting = [], threading.Event()
+
+    def answer(_):
+        all_waiting.wait(60)
+        times.append(time.monotonic())
+        return 429 if len(times) <= len(pauses_s) else 200
+
+    with Webhook(answer) as hook:
         hook.answer_headers = headers
         delivery = deliver({"webhook": hook.url})
         for number in range(60):
             delivery.put(alarm(str(number)))
+        all_waiting.set()
         wait_for(lambda: len(hook.taken) == 60)
     assert len(hook.attempts) == 60 + len(pauses_s)
     assert all(times[index + 1] - times[index] >= pause_s for index, pause_s in enumerate(pauses_s))

@@ -32,7 +32,8 @@ def test_an_incident_is_listed_with_its_true_length_and_two_clips(tmp_path):
 def test_a_source_that_is_renamed_clears_whether_or_not_the_daemon_runs(tmp_path):
     silent = write_wav(tmp_path / "silent.wav", np.zeros(160_000))
     with Webhook() as hook:
-        text = ANY_PORT + QUICK_DEAD_AIR + table("[[notify]]", webhook=hook.url)
+        text = ANY_PORT + QUICK_DEAD_AIR + table("[alarm.source_down]", enabled=False)
+        text += table("[[notify]]", webhook=hook.url)
         with Daemon(tmp_path, text + source("a", silent, loop=True)) as daemon:
             wait_for(lambda: hook.taken)
             hook.answer = lambda alarm: 503 if alarm["source"] == "b" else 200
@@ -41,9 +42,9 @@ def test_a_source_that_is_renamed_clears_whether_or_not_the_daemon_runs(tmp_path
         hook.answer = lambda _: 200  # It was killed as soon as the trip was in the timeline.
         with Daemon(tmp_path, text + source("c", "/no/such/file")) as daemon:
             wait_for(lambda: ("b", "cleared", "no longer monitored") in told(hook))
+            wait_for(lambda: not list(tmp_path.glob("timelines/.outbox*")))
             assert daemon.stop() == 0
     changes = [("a", "tripped"), ("a", "cleared"), ("b", "tripped"), ("b", "cleared")]
     assert list(dict.fromkeys(each[:2] for each in told(hook))) == changes
     rows = json.loads(run("incidents", tmp_path / "timelines", "--format", "json").stdout)["rows"]
     assert [(row["source"], row["end"] is not None) for row in rows] == [("a", True), ("b", True)]
-    assert not list(tmp_path.glob("timelines/.outbox*"))
