@@ -147,7 +147,8 @@ def test_the_example_is_valid_with_every_suggestion_switched_on(load, tmp_path, 
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (tmp_path / "http-token").write_text("a long token")
     (tmp_path / "alarm-webhook").write_text("http://127.0.0.1/example-hook")
+    (tmp_path / "mail-password").write_text("p@ssword")
     lines = (ROOT / "systemd" / "streamseg.toml").read_text().splitlines(keepends=True)
     assert list(load("".join(lines)).sources) == ["fm1"]
     config = load("".join(line[2:] if line[:2] == "# " and not line[2].isupper() else line for line in lines))
-    assert (list(config.sources), len(config.notify)) == (["fm1", "studio"], 2)
+    assert (list(config.sources), len(config.notify)) == (["fm1", "studio"], 3)

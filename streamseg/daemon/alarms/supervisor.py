@@ -39,7 +39,7 @@ class Supervisor:
     """Turns what the monitor says of one source into its alarms, their clips, and its status for the web server."""
 
     def __init__(self, source: Source, alarm_state: Mapping[str, Any], save_clip: Callable[[Clip], None]) -> None:
-        self._save_clip = save_clip
+        self.source, self._save_clip = source, save_clip
         self._recorder: ClipRecorder | None = None
         self._titles: deque[TitleRecord] = deque(maxlen=REMEMBERED_TITLES)
         self._day = 0.0
@@ -131,7 +131,6 @@ class Supervisor:
         )
 
     def _configure(self, source: Source, alarm_state: Mapping[str, Any]) -> None:
-        self.source: Source = source
         self.alarms: Alarms = Alarms(
             source.spec.name, source.rules, alarm_state, clips=source.clips, title_at=self._title_at
         )
