@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,7 @@ def replacing(path: Path, *, synced: bool = True) -> Iterator[Path]:
         yield path
         return
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:
         yield partial
@@ -29,6 +30,12 @@ def replacing(path: Path, *, synced: bool = True) -> Iterator[Path]:
                 sync(path.parent)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def make_folder(folder: Path) -> None:
+    """With its parents. pathlib would recurse, and give up at a depth that file systems allow."""
+    for missing in reversed(list(takewhile(lambda each: not each.is_dir(), chain([folder], folder.parents)))):
+        missing.mkdir(exist_ok=True)
 
 
 def sync(path: Path) -> None:

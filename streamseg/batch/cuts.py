@@ -77,6 +77,7 @@ class CutTask:
         self.has_cut = True
 
     def give_up(self) -> None:
+        shutil.rmtree(self._cutter.folder, ignore_errors=True)
         receipt = self.output.receipt()
         if receipt and receipt.inputs[0][1:] != self.output.inputs[0][1:] and self.output.path.is_file():
             self.output.retire()

@@ -127,7 +127,7 @@ class LabelTask:
                 return None
             if self._labelling.format_name == "jsonl":
                 output.check()
-                lines = output.path.read_bytes().splitlines()
+                lines = output.path.read_bytes().strip().splitlines()
                 match list(salvage_records(lines[:1] + lines[-1:])):
                     case [StartRecord() as start, *rest]:
                         return start, any(isinstance(record, EndRecord) for record in rest)

@@ -6,15 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from streamseg.audio.find import Input, absolute
-from streamseg.errors import UsageError
 from streamseg.files import short_stem
-
-
-def make_folder(folder: Path) -> None:
-    """Before the work, so that a folder which cannot be made wastes none."""
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file, but -o must be a folder here")
-    folder.mkdir(parents=True, exist_ok=True)
 
 
 def output_names(inputs: Sequence[Input], suffix: str) -> list[Path]:

@@ -129,5 +129,5 @@ def serve(channel: socket.socket) -> None:
         except StreamsegError as error:
             outcome = Outcome(error)
         except Exception as error:  # One odd file must not end a run over a whole archive.
-            outcome = Outcome(InputError(f"{job.path}: could not be labelled ({error!r})"))
+            outcome = Outcome(InputError(f"{job.path}: could not be read ({error!r})"))
         channel.sendall(encode(outcome))

@@ -112,8 +112,10 @@ class Run:
     def _failing_alone(self, task: Task) -> Iterator[None]:
         try:
             yield
-        except InputError as error:
-            self._fail(error)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            self._fail(error if isinstance(error, InputError) else InputError(f"{task.job.path}: {error.strerror}"))
             try:
                 task.give_up()
             except (InputError, OSError) as later:

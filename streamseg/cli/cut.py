@@ -62,6 +62,7 @@ def cut(
     from streamseg.cutting.clips import ClipRules
     from streamseg.cutting.cutter import Cutter
     from streamseg.cutting.writing import AUDIO_FORMATS, Encoding
+    from streamseg.files import make_folder
 
     run = Run(inputs, complain)
     joined = output.suffix.lower() in MEDIA_SUFFIXES and not output.is_dir()
@@ -72,8 +73,8 @@ def cut(
         raise UsageError(f"--format {kind} does not fit the name {output}")
     if joined and run.several:
         raise UsageError("only one recording's clips can be joined; for several, give a folder with -o")
-    if not joined and output.exists() and not output.is_dir():
-        raise UsageError(f"{output} is not a folder")
+    if output.exists() and not (output.is_file() if joined else output.is_dir()):
+        raise UsageError(f"{output} is not a {'plain file' if joined else 'folder'}")
     if any(path.is_dir() and output.is_dir() and path.samefile(output) for path in inputs):
         raise UsageError(f"{output} is an input, so the next run would cut the clips again; choose another -o")
     wanted = [name.strip() for names in labels or [] for name in names.split(",") if name.strip()] or WITH_SPEECH
@@ -82,6 +83,8 @@ def cut(
     options = Options(model, channel, track, silence_dbfs)
 
     found = run.find_inputs(None if joined else output)
+    if run.several:
+        make_folder(output)  # If it cannot be made, say so before the work.
     piped = not (run.several or found[0].path.is_file())
     cutter = Cutter(rules, Encoding(chosen, rate, mono), output, joined, _PIPE_BLOCK_S if piped else FILE_BLOCK_S)
     tasks = []
@@ -112,6 +115,8 @@ def cut(
 def _totals(tasks: "list[CutTask]", place: str, min_length_s: float) -> str:
     count, short = sum(task.clip_count for task in tasks), sum(task.short_clips for task in tasks)
     text = f"{count} {'clip' if count == 1 else 'clips'}, {sum(task.clips_s for task in tasks):.1f} s, {place}"
+    if len(tasks) > 1 and (empty := sum(not task.clip_count for task in tasks)):
+        text += f"; none from {empty} of the files"
     return text + (f"; {short} under {min_length_s:g} s left out" if short else "")
 
 

@@ -43,9 +43,10 @@ def segment(
     from streamseg.batch.dating import choose_dating
     from streamseg.batch.job import FileJob, cached_model
     from streamseg.batch.labelling import Labelling, LabelTask, label_frames
-    from streamseg.batch.plan import make_folder, output_names
+    from streamseg.batch.plan import output_names
     from streamseg.batch.pool import run_here
     from streamseg.batch.run import Run
+    from streamseg.files import make_folder
     from streamseg.formats.exports import FORMATS, choose_format
     from streamseg.outputs import Output
 
@@ -63,7 +64,9 @@ def segment(
     found = run.find_inputs(target)
     places = [target] * len(found)
     if target and to_folder:
-        make_folder(target)
+        if target.exists() and not target.is_dir():
+            raise UsageError(f"{target} is a file, but -o must be a folder here")
+        make_folder(target)  # If it cannot be made, say so before the work.
         places = [target / name for name in output_names(found, FORMATS[chosen])]
     for entry, place in zip(found, places, strict=True):
         job = FileJob(entry.path, options, model_hash, label_frames)

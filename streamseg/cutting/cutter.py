@@ -75,7 +75,6 @@ class _ClipFiles:
     def extend(self, clip: Clip) -> None:
         for frame in self._tape.between(max(clip.start, self._written_s), clip.end):
             if not self._writer:
-                self._cutter.folder.mkdir(parents=True, exist_ok=True)
                 path = self._cutter.folder / f"{os.urandom(6).hex()}.partial"
                 self._writer = AudioWriter(path, self._cutter.encoding, self._channel, frame)
             self._writer.write(frame)

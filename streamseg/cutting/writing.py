@@ -10,6 +10,7 @@ import numpy as np
 
 from streamseg.audio.downmix import Downmixer, mix_whole_hops
 from streamseg.errors import InputError
+from streamseg.files import make_folder
 from streamseg.grid import Audio, Block
 
 AUDIO_FORMATS = {"wav": "wav", "flac": "flac", "mp3": "mp3", "m4a": "ipod"}
@@ -44,6 +45,7 @@ class AudioWriter:
         self._source_format: tuple[str, av.AudioLayout, int] | None = None
         self._written = 0
         with self._naming_errors():
+            make_folder(path.parent)
             options = {"fflags": "+bitexact"} | ({"rf64": "auto"} if self._kind == "wav" else {})
             self._container = av.open(f"file:{path}", "w", AUDIO_FORMATS[self._kind], options)
             self._stream = self._add_stream(depth, av.AudioLayout("mono") if self._mixer or channel else self._layout)

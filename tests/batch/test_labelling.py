@@ -3,10 +3,12 @@
 import hashlib
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from streamseg.files import make_folder
 from streamseg.grid import SAMPLE_RATE
 from tests.audio.recordings import write_wav
 from tests.support import records, run, stem
@@ -93,3 +95,13 @@ def test_a_file_in_the_repeated_hour_is_dated_once_by_hand():
     assert (result.returncode, len(names())) == (0, 3)
     start = records(Path("out/fm1_20261025-0200.jsonl").read_text())[0]
     assert (start["start_utc"], start["options"]["silence_dbfs"]) == ("2026-10-25T01:00:00.000Z", -50)
+
+
+def test_a_very_deep_folder_does_not_end_the_run():
+    record("in/top.wav")
+    make_folder(deep := Path("in", *"d" * 1100))
+    shutil.copy("in/top.wav", deep)
+    try:
+        assert "2 labelled" in run("segment", "in", "-o", "out").stderr
+    finally:
+        subprocess.run(["rm", "-rf", "in", "out"], check=True)  # Python's own removal recurses.

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import wave
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,7 +52,9 @@ def test_class_folders_give_a_model_and_a_held_out_score(trained):
 
 
 def test_the_same_seed_gives_the_same_file(clips, trained, tmp_path):
+    mine = Path(shutil.make_archive(tmp_path / "own", "zip", CLIP.parent)).rename(tmp_path / "own.model").read_bytes()
     run("train", clips / "train", "-o", tmp_path / "own.model", check=True)
+    assert (tmp_path / "own.model.edited-1").read_bytes() == mine
     assert (tmp_path / "own.model").read_bytes() == trained[0].read_bytes()
 
 
