@@ -10,7 +10,7 @@ from streamseg.version import __version__
 
 if TYPE_CHECKING:
     from streamseg.api import Segmenter, classify, segment
-    from streamseg.cutting.clips import Clip
+    from streamseg.cutting.finder import Clip
     from streamseg.cutting.selection import Selector, select
     from streamseg.model import load_model
     from streamseg.timeline.stretches import Gap, Span
@@ -37,7 +37,7 @@ __all__ = [
 # Resolved on first use, so that `streamseg --help` does not wait for numpy and FFmpeg.
 _HOMES = {
     "ApeEmbedding": "training.embedding",
-    "Clip": "cutting.clips",
+    "Clip": "cutting.finder",
     "Gap": "timeline.stretches",
     "Segmenter": "api",
     "Selector": "cutting.selection",

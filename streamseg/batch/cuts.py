@@ -13,8 +13,8 @@ from typing import Any
 
 from streamseg.audio.file import errors_naming
 from streamseg.batch.job import FileJob
-from streamseg.cutting.clips import Clip
 from streamseg.cutting.cutter import ClipFile, Cutter, LeftOut
+from streamseg.cutting.finder import Clip
 from streamseg.errors import InputError
 from streamseg.files import sync
 from streamseg.grid import SAMPLE_RATE

@@ -59,8 +59,8 @@ def cut(
     from streamseg.batch.plan import output_names
     from streamseg.batch.pool import run_here
     from streamseg.batch.run import Run
-    from streamseg.cutting.clips import ClipRules
     from streamseg.cutting.cutter import Cutter
+    from streamseg.cutting.finder import ClipRules
     from streamseg.cutting.writing import AUDIO_FORMATS, Encoding
     from streamseg.files import make_folder
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from streamseg.audio.convert import convert
 from streamseg.audio.losses import Decoded
-from streamseg.cutting.clips import Clip, ClipRules
+from streamseg.cutting.finder import Clip, ClipRules
 from streamseg.cutting.selection import Selection
 from streamseg.cutting.tape import Tape
 from streamseg.cutting.writing import AudioWriter, Encoding, block_frame

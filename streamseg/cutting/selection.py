@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from streamseg.api import ModelChoice, as_model, read_audio
 from streamseg.audio.convert import Converter, push_long_array
 from streamseg.audio.file import FILE_BLOCK_S
-from streamseg.cutting.clips import Clip, ClipFinder, ClipRules
+from streamseg.cutting.finder import Clip, ClipFinder, ClipRules
 from streamseg.engine import Engine
 from streamseg.errors import UsageError
 from streamseg.grid import DELAY_HOPS, HOP_SAMPLES, SAMPLE_RATE, Audio, Block, Floats

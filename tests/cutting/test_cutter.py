@@ -4,8 +4,8 @@ import pytest
 
 from streamseg.audio.file import read_frames, read_samples
 from streamseg.batch.job import cached_model
-from streamseg.cutting.clips import ClipRules
 from streamseg.cutting.cutter import Cutter
+from streamseg.cutting.finder import ClipRules
 from streamseg.cutting.writing import Encoding
 from streamseg.errors import InputError
 from streamseg.grid import SAMPLE_RATE

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamseg.cutting.clips import ClipFinder, ClipRules
+from streamseg.cutting.finder import ClipFinder, ClipRules
 from streamseg.grid import DELAY_HOPS, HOP_SAMPLES, SAMPLE_RATE
 from streamseg.timeline.stretches import Change
 from tests.support import stem
