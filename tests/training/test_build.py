@@ -36,7 +36,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 4)
     torch.manual_seed(0)
     data = [torch.randint(high, (4, *shape)).byte() for high, shape in ((200, (800, 96)), (2, (200, 8)))]
-    recipe = fit.Recipe(steps=12, batch=2)
+    recipe = fit.Recipe(steps=12, batch_hops=320)
     unbroken = fit.fit_encoder(data, SMALL, recipe, tmp_path / "unbroken.pt")
 
     def interrupted(*arguments, calls=[]):  # noqa: B006

@@ -24,9 +24,8 @@ CHECKPOINT_STEPS = 200
 WARM_UP_STEPS = 50
 COOL_DOWN_SHARE = 0.7
 """The learning rate falls to nothing over this last share of the steps."""
-SEEN_FRAMES = 160 * FRAMES_PER_HOP
-SLOWEST = 0.88
-CLIPS_PER_PASS = 8
+SLOWEST, FASTEST = 0.88, 1.2
+HOPS_PER_PASS = 1280
 """On a processor, more at once would fall out of the cache."""
 USUAL_LOSS, MOST_LOSS = 0.15, 1.0
 """A programme is drawn in proportion to its last loss, kept within these: beyond, its labels may well be wrong."""
@@ -35,9 +34,11 @@ USUAL_LOSS, MOST_LOSS = 0.15, 1.0
 @dataclass(frozen=True)
 class Recipe:
     steps: int
-    batch: int = 24
-    learning_rate: float = 4e-3
-    weight_decay: float = 0.1
+    batch_hops: int = 3840
+    clip_hops: tuple[int, int] = (60, 160)
+    """Clips grow from the first length to the second. Many short ones teach more, and long ones teach the context."""
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.05
     label_smoothing: float = 0.02
     warp: float = 0.04
     """How far the bands may be stretched, as a share of their number."""
@@ -73,11 +74,13 @@ def fit_encoder(data: Sequence[Tensor], shape: Shape, recipe: Recipe, checkpoint
             if step % CHECKPOINT_STEPS == 0:  # So that a resumed run draws what an unbroken one would.
                 torch.manual_seed(recipe.seed * recipe.steps + step)
             encoder.zero_grad()
-            batch = torch.multinomial(losses.clamp(USUAL_LOSS, MOST_LOSS), recipe.batch, replacement=True)
-            for picks in torch.split(batch, CLIPS_PER_PASS if bands.is_cpu else recipe.batch):
-                wrong_class, wrong_rest = _losses(encoder, *_augment(bands[picks], targets[picks], recipe), recipe)
-                ((wrong_class + wrong_rest).sum() / recipe.batch).backward()  # type: ignore[no-untyped-call]
-                losses[picks] = wrong_class.detach()
+            shortest, longest = recipe.clip_hops
+            hops = shortest + (longest - shortest) // 20 * int(21 * (step / recipe.steps) ** 3)
+            batch = torch.multinomial(losses.clamp(USUAL_LOSS, MOST_LOSS), recipe.batch_hops // hops, replacement=True)
+            for picks in torch.chunk(batch, -(-recipe.batch_hops // HOPS_PER_PASS) if bands.is_cpu else 1):
+                wrong_class, wrong_rest = _losses(encoder, *_augment(bands, targets, picks, hops, recipe), recipe)
+                ((wrong_class + wrong_rest).sum() / len(batch)).backward()  # type: ignore[no-untyped-call]
+                losses[picks] = losses[picks].lerp(wrong_class.detach(), 0.5)
             torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
             rate = min((step + 1) / WARM_UP_STEPS, 1, (1 - step / recipe.steps) / COOL_DOWN_SHARE)
             for optimiser in optimisers:
@@ -92,17 +95,17 @@ def fit_encoder(data: Sequence[Tensor], shape: Shape, recipe: Recipe, checkpoint
     return trained
 
 
-def _augment(levels: Tensor, targets: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
-    """Make each visit to a programme differ: change its tempo, and warp, tilt and dim its bands."""
-    count, frames, bands = levels.shape
+def _augment(levels: Tensor, targets: Tensor, picks: Tensor, length_hops: int, recipe: Recipe) -> tuple[Tensor, Tensor]:
+    """Cut a clip from each picked programme, at another tempo, with its bands warped, tilted and dimmed."""
+    count, (_, frames, bands), length = len(picks), levels.shape, length_hops * FRAMES_PER_HOP
     axis = torch.arange(bands, device=levels.device)
 
     def uniform() -> Tensor:
         return torch.rand(count, 1, 1, device=levels.device)
 
-    tempo = SLOWEST + (frames / SEEN_FRAMES - SLOWEST) * uniform()[:, 0]
-    seen = torch.arange(SEEN_FRAMES, device=levels.device) * tempo + uniform()[:, 0] * (frames - SEEN_FRAMES * tempo)
-    rows, seen = torch.arange(count, device=levels.device)[:, None], seen.long()
+    tempo = SLOWEST + (FASTEST - SLOWEST) * uniform()[:, 0]
+    seen = torch.arange(length, device=levels.device) * tempo + uniform()[:, 0] * (frames - length * tempo)
+    rows, seen = picks[:, None], seen.long()
     hops = seen[:, FRAMES_PER_HOP // 2 :: FRAMES_PER_HOP] // FRAMES_PER_HOP
     places = (axis * (1 + recipe.warp * (2 * uniform() - 1))).clamp(max=bands - 1)
     log_mel = levels[rows, seen].float() @ (LOG_STEP * (1 - (axis[:, None] - places).abs()).clamp(min=0))
@@ -117,8 +120,8 @@ def _losses(encoder: Encoder, log_mel: Tensor, targets: Tensor, recipe: Recipe) 
     """
     late = encoder.shape.lookahead_hops
     logits = encoder.heads(encoder(log_mel, *encoder.fresh_histories(log_mel))[0])[:, late:].transpose(1, 2)
-    by_class, by_sound, by_track = logits.split((len(CLASSES), SOUNDS, TRACKS), dim=1)
-    classes, sounds, shares = torch.split(targets[:, :-late].transpose(1, 2), (1, SOUNDS, TRACKS), dim=1)
+    by_class, by_sound, by_track = torch.split(logits, [len(CLASSES), SOUNDS, TRACKS], dim=1)
+    classes, sounds, shares = torch.split(targets[:, :-late].transpose(1, 2), [1, SOUNDS, TRACKS], dim=1)
     wrong_class = functional.cross_entropy(
         by_class, classes[:, 0].long(), reduction="none", label_smoothing=recipe.label_smoothing
     )

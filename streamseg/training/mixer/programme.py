@@ -16,7 +16,7 @@ from streamseg.training.mixer.takes import Takes
 
 PROGRAMME_HOPS = 20 * HOPS_PER_S
 PROGRAMMES_PER_HOUR = 3600 * HOPS_PER_S // PROGRAMME_HOPS
-SCENE_SHARES = {SPEECH: 0.21, SPEECH_MUSIC: 0.2, SPEECH_NOISE: 0.17, MUSIC: 0.3, NOISE: 0.1, SILENCE: 0.02}
+SCENE_SHARES = {SPEECH: 0.2, SPEECH_MUSIC: 0.19, SPEECH_NOISE: 0.17, MUSIC: 0.27, NOISE: 0.15, SILENCE: 0.02}
 SPARSE_SHARE = 0.06
 """Of programmes, those that are only words with long pauses."""
 SOLO_SHARE = 0.35
@@ -57,7 +57,8 @@ def mix_programme(library: Library, rng: Generator) -> Programme:
     (_play_words if chance(rng, SPARSE_SHARE) else _play_scenes)(takes, tracks, sounds, rng)
     levels = np.sqrt(hop_power(tracks).T) + np.array([1e-7, 1e-7, 1e-3], np.float32)
     shares = levels / levels.sum(axis=1, keepdims=True)
-    return Programme(_broadcast(tracks.sum(axis=0), rng), _classes(sounds), sounds, shares)
+    rough = chance(rng, 0.02 if (sounds[:, VOICE] & sounds[:, TUNE]).any() else 0.11)
+    return Programme(_broadcast(tracks.sum(axis=0), rng, rough=rough), _classes(sounds), sounds, shares)
 
 
 def _play_words(takes: Takes, tracks: Floats, sounds: Bools, rng: Generator) -> None:
@@ -79,7 +80,8 @@ def _play_scenes(takes: Takes, tracks: Floats, sounds: Bools, rng: Generator) ->
             under_speech = any(scene.faders_db[VOICE] > OFF_DB for scene in run)
             heard = faders_db[_CONTROLS_PER_HOP // 2 :: _CONTROLS_PER_HOP] > HEARD_DB[track]
             if track == VOICE:
-                take = takes.talk(length, clean=chance(rng, 0.93))
+                over_music = any(scene.faders_db[TUNE] > OFF_DB for scene in run)
+                take = takes.talk(length, clean=chance(rng, 0.93), over_music=over_music)
             elif track == TUNE:
                 sung = chance(rng, 0.25 if under_speech else 0.66)
                 take = (takes.solo if not under_speech and chance(rng, SOLO_SHARE) else takes.music)(length, sung=sung)
@@ -156,8 +158,11 @@ def _scene_levels(scenes: list[Scene], rng: Generator) -> Floats:
     return effects.stretch(10 ** (levels_db / 20), PROGRAMME_HOPS * HOP_SAMPLES)
 
 
-def _broadcast(samples: Floats, rng: Generator) -> Floats:
-    """Station processing, the receiver's hiss, hum and bandwidth, any level, and a codec."""
+def _broadcast(samples: Floats, rng: Generator, *, rough: bool) -> Floats:
+    """Station processing, the receiver's hiss, hum and bandwidth, any level, and a codec.
+
+    A `rough` channel is two-way radio or an old recording.
+    """
     if chance(rng, 0.35):
         samples = (effects.compress_bands if chance(rng, 0.4) else effects.compress)(samples, rng, 14)
     if chance(rng, 0.1):
@@ -169,7 +174,7 @@ def _broadcast(samples: Floats, rng: Generator) -> Floats:
         samples += (synthetic.hum if chance(rng, 0.8) else synthetic.tone)(rng, len(samples)) * gain(
             -rng.uniform(28, 50)
         )
-    if chance(rng, 0.07):  # Two-way radio, or an old recording.
+    if rough:
         samples = effects.saturate(effects.colour(samples, effects.loudspeaker(rng)), rng, 0.4)
         samples = effects.colour(samples, effects.band(rng.uniform(100, 350), log_uniform(rng, 2500, 6000), 6))
     elif chance(rng, 0.1):

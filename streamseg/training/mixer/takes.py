@@ -21,8 +21,8 @@ class Takes:
     def __init__(self, library: Library, rng: Generator) -> None:
         self._library, self._rng = library, rng
 
-    def talk(self, length: int, *, clean: bool) -> Floats:
-        """One or more speakers, from a studio, a room or a phone line."""
+    def talk(self, length: int, *, clean: bool, over_music: bool = False) -> Floats:
+        """One or more speakers, from a studio, a room, a hall or a phone line."""
         rng = self._rng
         shelf = "clean speech" if clean else "speech"
         source = self._utterances(shelf, int(length * log_uniform(rng, 0.84, 1.17)), tight=chance(rng, 0.4))
@@ -30,7 +30,8 @@ class Takes:
             moments = np.clip(4 * effects.wander(rng, len(source), rng.uniform(0.5, 2)) - rng.uniform(0, 3), 0, 1)
             others = self._utterances(shelf, len(source), tight=True) * gain(rng.uniform(-14, -1))
             source += others * effects.stretch(moments, len(source))
-        return self._microphone(source, length)
+        # A hall would drown a bed, and teach that its own echo may be music.
+        return self._microphone(source, length, hall=chance(rng, 0.01 if over_music else 0.16))
 
     def words(self, hops: int) -> tuple[Floats, Bools]:
         """Words and short phrases, seconds apart, and the hops that count as speech."""
@@ -49,8 +50,8 @@ class Takes:
             at += len(word) + int(rng.uniform(1.8, 4.5) * SAMPLE_RATE)
         return self._microphone(source, len(source), plain=True) * np.float32(spoken.mean() ** 0.5), spoken
 
-    def _microphone(self, source: Floats, length: int, *, plain: bool = False) -> Floats:
-        """A voice in a studio, a room or a hall, or down a line. `plain` adds no room tone, and no long echoes."""
+    def _microphone(self, source: Floats, length: int, *, hall: bool = False, plain: bool = False) -> Floats:
+        """A sound in a studio, a room or a hall, or down a line. `plain` adds no room tone, and no echo."""
         rng = self._rng
         response = equaliser(rng, rng.uniform(1, 4.5)) + band(log_uniform(rng, 25, 150), 20_000, 2)
         if chance(rng, 0.3):  # A presenter close to the microphone.
@@ -58,7 +59,7 @@ class Takes:
         if phoned := chance(rng, 0.25 if plain else 0.12):
             response += (effects.telephone if chance(rng, 0.7) else effects.loudspeaker)(rng)
         room = None
-        if not plain and chance(rng, 0.1):
+        if hall:
             room = self._hall()
         elif chance(rng, 0.4):
             room = self._room(rng.uniform(-22, 3), log_uniform(rng, 0.12, 0.9))
@@ -83,7 +84,7 @@ class Takes:
         if sung and chance(rng, 0.14):
             source = self._choir(source)
         # Through the same microphones and rooms as talk, so that only the melody tells them apart.
-        music = self._microphone(source, length, plain=chance(rng, 0.4))
+        music = self._microphone(source, length, hall=chance(rng, 0.05), plain=chance(rng, 0.4))
         if chance(rng, 0.4):
             music += self.noise(length, alone=False) * gain(rng.uniform(-35, -9))
         return effects.unit_loudness(music)
@@ -118,11 +119,11 @@ class Takes:
         rng = self._rng
         kinds: dict[Callable[[int], Floats], float] = {
             self._ambience: 70,
-            self._crowd: 6,
+            self._crowd: 9 if alone else 6,
             lambda n: synthetic.hiss(rng, n): 3 if alone else 1,
             lambda n: synthetic.hum(rng, n): 2 if alone else 1,
             lambda n: synthetic.tone(rng, n): 3 if alone else 0.5,
-            lambda n: synthetic.motor(rng, n): 4,
+            lambda n: synthetic.motor(rng, n): 6 if alone else 4,
             lambda n: synthetic.whistle(rng, n): 2,
             lambda n: synthetic.howl(rng, n): 4,
             lambda n: synthetic.applause(rng, n): 2,
@@ -133,6 +134,8 @@ class Takes:
         noise = list(kinds)[rng.choice(len(kinds), p=weights / weights.sum())](length)
         if chance(rng, 0.25):
             noise = noise + self._ambience(length) * gain(rng.uniform(-18, 0))
+        if alone and chance(rng, 0.2):  # Or else that treatment would be a sign of a voice or an instrument.
+            return self._microphone(noise, length, hall=chance(rng, 0.15))
         return unit(compress(noise, rng, 16) if chance(rng, 0.15) else noise)
 
     def _instruments(self, shelf: str, length: int, *, beat: bool) -> Floats:
@@ -183,9 +186,15 @@ class Takes:
 
     def _crowd(self, length: int) -> Floats:
         rng = self._rng
-        voices = np.sum([unit(self._utterances("speech", length)) for _ in range(rng.integers(6, 14))], axis=0)
+        excited = chance(rng, 0.4)  # Faster and higher, in surges.
+        longer = int(length * (rng.uniform(1.1, 1.7) if excited else 1))
+        voices = np.sum([unit(self._utterances("speech", longer)) for _ in range(rng.integers(6, 14))], axis=0)
         response = equaliser(rng, 3) + band(80, log_uniform(rng, 1500, 8000), 1)
-        return unit(colour(voices, response, room=self._room(rng.uniform(0, 12), rng.uniform(0.4, 1.8))))
+        crowd = colour(voices, response, length=length, room=self._room(rng.uniform(0, 12), rng.uniform(0.4, 1.8)))
+        if excited:
+            crowd = unit(crowd) + synthetic.applause(rng, length) * gain(rng.uniform(-25, 3))
+            crowd *= effects.stretch(np.exp(effects.wander(rng, length, 0.6) * 0.6), length)
+        return unit(crowd)
 
     def _hall(self) -> Floats:
         return self._room(self._rng.uniform(-2, 14), log_uniform(self._rng, 0.6, 4))
