@@ -14,6 +14,7 @@ from streamseg.backends.bdasvm import ARBITER, DECISIONS, SVMS_PER_DECISION, Bda
 from streamseg.evaluation import folders
 from streamseg.evaluation.tally import evaluate
 from streamseg.grid import SAMPLE_RATE
+from streamseg.options import Options
 from streamseg.timeline.labels import CLASSES, LABELS
 from streamseg.training.bdasvm import calibrate
 from streamseg.training.calibration import calibrate_decoding
@@ -61,7 +62,7 @@ def against_the_plain_tree(library, models, programmes):
     for model, mixes in zip(models, record_programmes(library, [m.features for m in models], 6, (0, 2)), strict=True):
         tree = plain_tree(model.backend, Rows.from_recordings(mixes).sample(20_000, np.random.default_rng(0)))
         for topology, one in (("BDSVM", calibrate_decoding(replace(model, backend=tree), mixes)), ("BDASVM", model)):
-            scores = evaluate(one, labelled)
+            scores = evaluate(Options(one), labelled)
             shares = [*(scores["recall"][label] for label in CLASSES), scores["mean_recall"]]
             print(model.name, topology, *(f"{100 * share:.1f}" for share in shares), sep=" | ")
 

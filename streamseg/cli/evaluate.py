@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from streamseg.cli.options import ModelOption, SilenceOption, complain
-from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS
+from streamseg.options import DEFAULT_MODEL, SILENCE_DBFS, Options
 
 
 class Format(StrEnum):
@@ -34,7 +34,7 @@ def evaluate(
         for path in data
         for recording in folders.whole_files(folders.class_folders(path, folders.find_audio([path]), complain), names)
     ]
-    scores = tally.evaluate(loaded, recordings, silence_dbfs)
+    scores = tally.evaluate(Options(loaded, silence_dbfs=silence_dbfs), recordings)
     if output_format is Format.JSON:
         print(json.dumps({"model": loaded.name, "model_hash": loaded.hash, "files": len(recordings), **scores}))
     else:

@@ -11,7 +11,7 @@ from streamseg.audio.file import read_file
 from streamseg.evaluation.folders import Labelled
 from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, Bools, Floats, Ints
 from streamseg.model import Model
-from streamseg.options import SILENCE_DBFS, Options
+from streamseg.options import Options
 from streamseg.timeline.labels import SILENCE, UNLABELLED, WITH_MUSIC, WITH_SPEECH
 from streamseg.timeline.stretches import Gap, Span
 
@@ -102,11 +102,9 @@ class Tally:
         return _share(2 * true[:, places].sum(), true.sum() + found.sum())
 
 
-def evaluate(
-    model: Model, recordings: Sequence[Labelled], silence_dbfs: float = SILENCE_DBFS, masks: Sequence[Bools] = ()
-) -> Scores:
+def evaluate(options: Options[Model], recordings: Sequence[Labelled], masks: Sequence[Bools] = ()) -> Scores:
     """Label each recording as `segment` does, and score all of it, or only the hops of its mask."""
-    tally, options = Tally(model.labels), Options(model, silence_dbfs=silence_dbfs)
+    tally = Tally(options.model.labels)
     for recording, mask in zip_longest(recordings, masks):
         if mask is None or mask.any():
             found, confidence = tally.to_hops(label_blocks(read_file(recording.audio), options))

@@ -11,7 +11,7 @@ from streamseg.evaluation.folders import Labelled, Warn
 from streamseg.evaluation.tally import Scores, evaluate
 from streamseg.grid import HOPS_PER_S
 from streamseg.model import Model
-from streamseg.options import SILENCE_DBFS
+from streamseg.options import Options
 from streamseg.progress import progress
 from streamseg.timeline.labels import CLASSES, LABELS, UNLABELLED
 from streamseg.training.excerpts import HELD_OUT_SHARE, excerpt, split_groups
@@ -31,14 +31,15 @@ MAX_REPEATS = 8
 
 
 def train_from_labels(
-    labelled: Sequence[Labelled], base: Model, *, name: str, seed: int, silence_dbfs: float = SILENCE_DBFS, warn: Warn
+    labelled: Sequence[Labelled], options: Options[Model], *, name: str, seed: int, warn: Warn
 ) -> tuple[Model, dict[str, Scores]]:
-    """The model of all the audio, and how `base` and a model that did not see a quarter of it do on that quarter."""
+    """The model of all the audio, and how the chosen model and one that did not see a quarter of it do there."""
+    base = options.model
     rehearsal = load_rehearsal(base.features)
     recordings = []
     with progress("Reading", len(labelled)) as advance:
         for one in labelled:
-            vectors, audible = read_vectors(one.audio, base.features, silence_dbfs)
+            vectors, audible = read_vectors(one.audio, base.features, options.silence_dbfs)
             truth = one.truth(LABELS, len(vectors))
             recordings.append(
                 Recording(vectors, audible, np.where(audible & (truth < len(CLASSES)), truth, UNLABELLED), 0)
@@ -61,7 +62,8 @@ def train_from_labels(
         trial = adapt(base, rest, rehearsal, seed=seed, on_step=advance)
         masks = [np.isin(hops, [part.group for part in held_out]) for hops in groups]
         scores = {
-            title: evaluate(model, labelled, silence_dbfs, masks) for title, model in (("old", base), ("new", trial))
+            title: evaluate(options.with_model(model), labelled, masks)
+            for title, model in (("old", base), ("new", trial))
         }
     with progress("Training on everything", len(CLASSES) + 1) as advance:
         return replace(adapt(base, parts, rehearsal, seed=seed, on_step=advance), name=name), scores

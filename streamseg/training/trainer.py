@@ -9,6 +9,7 @@ from streamseg.evaluation.tables import percent, summary_table
 from streamseg.features.stage import FeatureSet
 from streamseg.model import Model, load_model
 from streamseg.model.store import FEATURE_SETS
+from streamseg.options import Options
 from streamseg.text import table
 from streamseg.timeline.labels import LABELS
 from streamseg.training.from_clips import train_from_clips
@@ -54,7 +55,7 @@ class Trainer:
         self._feature_set("the broadcast labels", "learned")
         base = load_model(self.backend or "bdasvm")
         model, scores = train_from_labels(
-            labelled, base, name=self.name, seed=self.seed, silence_dbfs=self.silence_dbfs, warn=self.warn
+            labelled, Options(base, silence_dbfs=self.silence_dbfs), name=self.name, seed=self.seed, warn=self.warn
         )
         report = f"The shipped {base.name} (old) and the new model, on held-out parts:\n{summary_table(scores)}\n"
         if scores["new"]["accuracy"] <= scores["old"]["accuracy"]:
