@@ -1,9 +1,10 @@
 """Times and scores streamseg and its peers in one run, on the same audio. Needs ffmpeg, icecast2 and GNU time.
 
-    python -m benchmarks.compare PROGRAMMES SCORER [--work FOLDER] [--only PART...]
+    python -m benchmarks.compare PROGRAMMES SCORER [--field FIELD SCORER] [--peers NAME...] [--only PART...]
 
 PROGRAMMES holds about an hour of Opus files with Audacity labels. SCORER is a script that takes that folder and one
-of timelines, and prints the scores as JSON on its last line.
+of timelines, and prints the scores as JSON on its last line. FIELD holds Opus clips of one sort of sound each, and
+`truth.tsv`, which gives each one's name, kind, truth and scored seconds.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from typing import NamedTuple
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import streamseg
-from benchmarks import peers
+from benchmarks import field_checks, peers
 from streamseg.audio.file import read_samples
 from tests.support import STREAMSEG, ffmpeg
 
@@ -83,7 +84,7 @@ def scores(options):
     work = options.work
     wavs = sorted((work / "wav").iterdir())
     audio_s = sum((path.stat().st_size - 78) / 32_000 for path in wavs)
-    for name in (*MODELS, *peers.INSTALLS):
+    for name in (*MODELS, *options.peers):
         output = work / "timelines" / name
         if name in MODELS:
             command = (*STREAMSEG, "segment", "--model", name, "--jobs", 1)
@@ -91,8 +92,29 @@ def scores(options):
             spent_s -= cost(*command, *sorted((work / "small").iterdir())[:2]).cpu_s
         else:
             spent_s = peers.run(name, work / "peers" / name, wavs, output)
-        scored = subprocess.check_output([sys.executable, options.scorer, options.programmes, output], text=True)
-        print(f"{name:15} {audio_s / spent_s:6.0f}x  {scored.splitlines()[-1]}")
+        print(f"{name:15} {audio_s / spent_s:6.0f}x  {score(options.scorer, options.programmes, output)}")
+
+
+def field(options):
+    """Each system on the field recordings. For ours, also the words that `cut` keeps, and how sure labels fare."""
+    if not options.field:
+        return
+    clips, scorer = options.field
+    work = options.work / "field"
+    (work / "wav").mkdir(parents=True, exist_ok=True)
+    for name in MODELS:
+        subprocess.run([*STREAMSEG, "segment", *clips.glob("*.opus"), "--model", name, "-o", work / name], check=True)
+        print(f"{name:15} {score(scorer, clips, work / name)}\n{'':15} {field_checks.check(clips, name)}")
+    for path in clips.glob("*.opus"):
+        if options.peers and not (wav := work / "wav" / f"{path.stem}.wav").exists():
+            ffmpeg("-i", path, "-ar", 16_000, wav)
+    for name in options.peers:
+        peers.run(name, options.work / "peers" / name, sorted((work / "wav").iterdir()), work / name)
+        print(f"{name:15} {score(scorer, clips, work / name)}")
+
+
+def score(scorer, reference, timelines):
+    return subprocess.check_output([sys.executable, scorer, reference, timelines], text=True).splitlines()[-1]
 
 
 def commands(options):
@@ -150,10 +172,12 @@ def daemon(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (scores, commands, folders, python, daemon)}
+    parts = {part.__name__: part for part in (scores, field, commands, folders, python, daemon)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("programmes", type=Path)
     parser.add_argument("scorer", type=Path)
+    parser.add_argument("--field", type=Path, nargs=2, metavar=("FIELD", "SCORER"))
+    parser.add_argument("--peers", nargs="*", choices=peers.INSTALLS, default=peers.INSTALLS)
     parser.add_argument("--work", type=Path, default=Path("build/compare"), help="Takes about 6 GB.")
     parser.add_argument("--only", nargs="*", choices=parts, default=parts)
     options = parser.parse_args()

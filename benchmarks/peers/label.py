@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 
 SHORTEST_CELLS = 10
+SHORT_UTTERANCES = ("single_words", "acted")
+"""The field recordings in which a blip may be all the speech that there is."""
 NAMES = np.array(["noise", "speech", "music", "speech_music"])
 
 
@@ -56,11 +58,11 @@ def ina():
     return detect
 
 
-def steady_cells(stretches, count):
+def steady_cells(stretches, count, *, keep_blips):
     cells = np.zeros(count, bool)
     for start, end in stretches:
         cells[round(start * 10) : round(end * 10)] = True
-    for value in (False, True):
+    for value in (False,) if keep_blips else (False, True):
         runs = [(key, len(list(run))) for key, run in groupby(cells)]
         cells = np.concatenate([[key ^ (key == value and n < SHORTEST_CELLS)] * n for key, n in runs])
     return cells
@@ -75,7 +77,8 @@ def main(name, output, *paths):
         speech, music = detect(path, samples)
         cpu_s += sum(os.times()[:4]) - began
         count = round(len(samples) / 1600)
-        labels = NAMES[steady_cells(speech, count) + 2 * steady_cells(music, count)]
+        short = Path(path).name.startswith(SHORT_UTTERANCES)
+        labels = NAMES[steady_cells(speech, count, keep_blips=short) + 2 * steady_cells(music, count, keep_blips=False)]
         lines = (f"{at / 10}\t{(at + 1) / 10}\t{label}\n" for at, label in enumerate(labels))
         Path(output, Path(path).stem + ".txt").write_text("".join(lines))
     print(cpu_s)
