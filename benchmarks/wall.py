@@ -84,7 +84,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         store_day(Path(name), options.streams, began_utc, options.label_every)
         live = measure(options.streams, options.seconds, "mp3", "bdasvm", Path(name), stack, client)
-    draws_s = draws.result()
+    if isinstance(draws.exception(), AssertionError) or not (draws_s := draws.result()):
+        raise SystemExit("The run ended before every stream was up and the day was drawn. Is the machine idle?")
     timings = {"draws_s": draws_s, "median_draw_s": median(draws_s)}
     print(json.dumps(timings | {key: live[key] for key in ("streams", "gaps", "labels", "after_arrival")}, indent=2))
 
