@@ -32,7 +32,7 @@ from streamseg.timeline.records import AlarmRecord
 from streamseg.timeline.utc import DAY_S
 from streamseg.version import __version__
 
-PUBLISH_EVERY_S = 0.25
+PUBLISH_EVERY_S = 0.5
 SAVE_ALARMS_EVERY_S = 5.0
 CHANGES_PER_STEP_S = 0.03
 """The time in each step that goes to adding and removing sources."""

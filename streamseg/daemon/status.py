@@ -95,5 +95,5 @@ class DaemonStatus:
 
     @property
     def age_s(self) -> float:
-        """Time since the loop last published, which it does several times a second unless it is stuck."""
+        """Time since the loop last published, which it does twice a second unless it is stuck."""
         return time.monotonic() - self._published_at
