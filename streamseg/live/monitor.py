@@ -154,7 +154,7 @@ class _Run:
             self.over |= isinstance(event, Ended)
         placed, now = self.clock.advance(events, self.member.as_of, utc_offset_s), self.member.as_of
         if (skipped_s := self.clock.skipped_s) >= 1 and now >= self._mention_skip_at:
-            self._notices += (f"{self._name} sent more audio than time has passed, and {skipped_s:.0f} s were skipped",)
+            self._notices += (f"{self._name}: {skipped_s:.0f} s of audio came ahead of the clock, and were skipped",)
             self.clock.skipped_s, self._mention_skip_at = 0.0, now + MENTION_SKIPS_EVERY_S
         return placed
 
