@@ -20,7 +20,7 @@ from streamseg.timeline.stretches import Event
 
 BATCH_HOPS = 256
 """Hops in one call of the pipeline, over all its streams. More would fall out of the CPU's cache."""
-BATCH_STREAMS = 32
+BATCH_STREAMS = 64
 
 
 @dataclass(eq=False)

@@ -26,8 +26,8 @@ from streamseg.live.feed import HUNG_S, TICK_S, Feed
 from streamseg.live.reader import follow
 from streamseg.live.workers import Batch, Order, crash_marker
 
-SOURCES_AT_ONCE = 24
-"""How many are converted in one call. More would fall out of the CPU's cache."""
+SOURCES_AT_ONCE = 64
+"""How many are converted in one call. More would gain little, and take much memory after a pause."""
 STARTS_PER_TICK = 6
 """Or hundreds of opening bursts would be in memory at once."""
 COLLECT_S = 10.0
