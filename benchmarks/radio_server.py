@@ -62,7 +62,7 @@ class Mount:
         for listener, start in list(self.listeners.items()):
             try:
                 listener.sendall(self.programme.stream[start:end])
-                self.listeners[listener] = end
+                self.listeners[listener] = max(start, end)  # It may have joined since `end` was worked out.
             except OSError:  # It has left, or is too far behind.
                 del self.listeners[listener]
                 listener.close()
