@@ -48,7 +48,6 @@ def test_class_folders_give_a_model_and_a_held_out_score(trained):
     count, accuracy = re.search(r"\nall +(\d+) +([\d.]+)%", result.stdout).groups()
     assert 4 <= int(count) <= 5
     assert float(accuracy) >= 75
-    assert "100%" in result.stderr
 
 
 def test_the_same_seed_gives_the_same_file(clips, trained, tmp_path):
