@@ -41,6 +41,8 @@ url = "mic"
 [[notify]]
 webhook = "http://127.0.0.1:8000/hook"
 [[notify]]
+url = "json://127.0.0.1:8000/apprise"
+[[notify]]
 command = ["/usr/bin/tee", "-a", "/var/lib/streamseg/paged"]
 TOML
 
@@ -51,7 +53,9 @@ check 'a sound card is up' "metric 'up{source=\"card\"} 1.0'"
 check 'the status line counts the sources' 'show StatusText | grep "2 of 2 sources up"'
 check 'the page is served' 'curl -fs 127.0.0.1:9470/ | grep -i "<html"'
 check 'so is the history behind it' 'curl -fs "127.0.0.1:9470/api/timeline?source=fm1"'
-check 'dead air reaches the webhook' 'grep "fm1: dead_air tripped" /tmp/webhook'
+check 'dead air reaches the webhook' 'grep "^/hook.*fm1: dead_air tripped" /tmp/webhook'
+check 'dead air reaches an Apprise URL' 'grep "^/apprise.*fm1" /tmp/webhook'
+check 'its clip is kept' 'ls $timelines/fm1/clips/*-dead_air-start.mp3'
 check 'dead air reaches the command' 'grep "fm1: dead_air tripped" $timelines/paged'
 check 'the journal has it as a warning, in JSON' 'journalctl -u streamseg -p warning -o cat | grep "^{.*dead_air"'
 systemctl kill --kill-whom=main -s USR1 streamseg
@@ -72,7 +76,7 @@ kill -STOP "$pid"
 check 'the watchdog restarts a stuck process' '[ "$(show NRestarts) $(show ActiveState)" = "1 active" ]'
 check 'the downtime is a gap' 'grep not_running $timelines/fm1/*.jsonl'
 once 'the alarm survived, and tripped once' \
-    "metric 'alarm{alarm=\"dead_air\",source=\"fm1\"} 1.0' && [ \$(grep -c 'fm1: dead_air' /tmp/webhook) = 1 ]"
+    "metric 'alarm{alarm=\"dead_air\",source=\"fm1\"} 1.0' && [ \$(grep -c '^/hook.*fm1: dead_air' /tmp/webhook) = 1 ]"
 once 'a stop is clean' 'systemctl stop streamseg && [ "$(show Result)" = success ]'
 once 'the timeline is finished' 'cat $timelines/replay/*.jsonl | tail -1 | grep "\"type\": \"end\""'
 once 'the password is nowhere' '! { journalctl; cat $timelines/*/*.jsonl /tmp/webhook; } | grep sesame'

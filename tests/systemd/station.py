@@ -27,7 +27,7 @@ class Station(BaseHTTPRequestHandler):
             self.wfile.write(bytes(2 * RATE // 10))
 
     def do_POST(self):
-        print(self.rfile.read(int(self.headers["Content-Length"])).decode(), flush=True)
+        print(self.path, self.rfile.read(int(self.headers["Content-Length"])).decode(), flush=True)
         self.send_response(204)
         self.end_headers()
 
