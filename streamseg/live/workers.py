@@ -24,6 +24,8 @@ RESTART_S = 5.0
 """The pause after a worker that could not even start."""
 FROZEN_S = 30.0
 """A worker that sends nothing for this long, not even an empty batch, is killed."""
+STARTING_S = 300.0
+"""The same until its first batch. On a slow or busy host, loading the libraries alone can outlast `FROZEN_S`."""
 FORGIVE_S = 3_600.0
 """A source that has not crashed its own worker for this long goes back to a shared one when it next reconnects."""
 
@@ -105,11 +107,11 @@ class Pool:
         for group, worker in list(self._workers.items()):
             ended = not worker.receiver.is_alive()
             for batch in worker.batches():
-                worker.heard_at = self._awake.now()
+                worker.heard_at, worker.has_run = self._awake.now(), True
                 for member in self._groups[group]:
                     member.events += batch.events.get(member.key, ())
                     member.as_of, self._changed[member.key] = batch.at, member
-            if ended or self._awake.now() - worker.heard_at > FROZEN_S:
+            if ended or self._awake.now() - worker.heard_at > (FROZEN_S if worker.has_run else STARTING_S):
                 self._replace(group)
             elif (member := self._groups[group][0]).crashed_at is not None:
                 self._forgive(member, member.crashed_at)
@@ -219,5 +221,4 @@ class _Worker:
         with suppress(EOFError, OSError):
             while True:
                 self._queue.put(receive(self._child.channel))
-                self.has_run = True
                 self._arrived.set()

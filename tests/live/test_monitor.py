@@ -152,6 +152,14 @@ def test_a_frozen_worker_is_replaced(monkeypatch):
     assert "crashed" in sources["fm"].reasons
 
 
+def test_a_worker_that_is_slow_to_start_is_not_taken_for_frozen(in_workers, monkeypatch):
+    monkeypatch.setattr(workers, "FROZEN_S", 4)
+    in_workers("import time\ntime.sleep(5)\n")
+    with watching(a=CLIP) as sources:
+        sources.hear(1)
+    assert sources["a"].details == []
+
+
 def test_workers_that_cannot_start_are_not_started_in_a_storm(in_workers, tmp_path):
     in_workers(f"import os\nprint(file=open('{tmp_path}/starts', 'a'), flush=True)\nos._exit(3)\n")
     began = time.monotonic()
