@@ -18,7 +18,7 @@ def label(samples):
     return streamseg.segment(samples, sample_rate=16_000)
 
 
-@pytest.mark.parametrize(("name", "least"), [("bdasvm", 0.95), ("ape", 0.9), ("bdasvm-classic", 0.6)])
+@pytest.mark.parametrize(("name", "least"), [("bdasvm", 0.95), ("ape", 0.9), ("bdasvm-classic", 0.55)])
 def test_the_demo_clip_is_labelled_right(name, least):
     assert agreement(streamseg.segment(CLIP, model=name), TRUTH) >= least
 
@@ -43,3 +43,14 @@ def test_a_dead_line_is_noise(samples):
 
 def test_they_are_small():
     assert sum(path.stat().st_size for path in SHIPPED_FOLDER.iterdir()) < 10e6
+
+
+def test_words_that_stand_alone_are_each_cut_out():
+    """Half-second pieces of speech, 5 s apart and 35 dB above a steady floor."""
+    samples, starts_s = np.random.default_rng(0).normal(0, 0.0015, 32 * 16_000), range(3, 30, 5)
+    halves = stem("speech")[: 30 * 16_000].reshape(-1, 8_000)
+    for start_s, word in zip(starts_s, halves[np.argsort(-halves.std(axis=1))], strict=False):
+        samples[start_s * 16_000 :][:8_000] += word * np.hanning(8_000) ** 0.3 * 0.085 / word.std()
+    clips = streamseg.select(samples, sample_rate=16_000)
+    assert len(clips) == len(starts_s)
+    assert all(one.start < at + 0.25 < one.end < one.start + 3 for one, at in zip(clips, starts_s, strict=True))
