@@ -37,7 +37,9 @@ def make_instrument_stems(fonts: Sequence[Path], folder: Path, seed: int) -> lis
 def _play(font: Path, players: Sequence[int | None], folder: Path, seed: tuple[int, int]) -> list[Stem]:
     """All tunes in one run, since loading a sound font takes longer than playing one."""
     groups = [f"drums-{at % len(DRUM_SETS)}" if one is None else f"midi-{one // 4}" for at, one in enumerate(players)]
-    stems = [Stem(folder / f"{at:03}.opus", "instrument", name, licence=f"as {font.name}") for at, name in enumerate(groups)]
+    stems = [
+        Stem(folder / f"{at:03}.opus", "instrument", name, licence=f"as {font.name}") for at, name in enumerate(groups)
+    ]
     if stems[-1].path.exists():
         return stems
     rng = np.random.default_rng(seed)
