@@ -1,6 +1,5 @@
 """The parts that need the `encoder` extra."""
 
-import functools
 import os
 import subprocess
 from pathlib import Path
@@ -44,9 +43,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     recipe = fit.Recipe(steps=12, passes=2, pass_hops=160)
     unbroken = fit.fit_encoder(data, SMALL, recipe, tmp_path / "unbroken.pt")
 
-    @functools.wraps(one_pass := fit._pass)
-    def killed_in_step_6(step, number):
-        return os._exit(9) if step == 6 else one_pass(step, number)
+    def killed_in_step_6(encoder, remixer, recipe, job, one_pass=fit._pass):
+        return os._exit(9) if job[0] == 6 else one_pass(encoder, remixer, recipe, job)
 
     with monkeypatch.context() as patch, pytest.raises(StreamsegError, match="run this again to resume"):
         patch.setattr(fit, "_pass", killed_in_step_6)

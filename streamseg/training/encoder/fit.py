@@ -1,12 +1,5 @@
 """Trains the encoder on remixed takes. It resumes from its checkpoint."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,12 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
 
-from streamseg.errors import StreamsegError
 from streamseg.files import replacing
 from streamseg.grid import Floats
 from streamseg.progress import progress
@@ -28,6 +19,7 @@ from streamseg.training.encoder.muon import Muon
 from streamseg.training.encoder.network import Encoder, Shape
 from streamseg.training.encoder.remix import Example, Remixer
 from streamseg.training.encoder.shards import Stock
+from streamseg.training.encoder.workers import forked
 from streamseg.training.mixer.plan import SOUNDS, TRACKS
 
 CHECKPOINT_STEPS = 200
@@ -59,10 +51,6 @@ class Pass(NamedTuple):
     """For each clip, its takes and its loss on the classes."""
 
 
-_job: tuple[Encoder, Remixer, Recipe]
-"""What a worker process works on."""
-
-
 def fit_encoder(stock: Stock, shape: Shape, recipe: Recipe, checkpoint: Path) -> Encoder:
     torch.set_num_threads(1)
     torch.manual_seed(recipe.seed)
@@ -82,11 +70,11 @@ def fit_encoder(stock: Stock, shape: Shape, recipe: Recipe, checkpoint: Path) ->
     remixer.losses = torch.from_numpy(remixer.losses).share_memory_().numpy()  # type: ignore[no-untyped-call]
     with (
         threadpool_limits(1),
-        _workers(encoder, remixer, recipe) as pool,
+        forked(partial(_pass, encoder, remixer, recipe), recipe.passes) as run,
         progress("Training the encoder", recipe.steps - done) as advance,
     ):
         for step in range(done, recipe.steps):
-            passes = list(pool.map(partial(_pass, step), range(recipe.passes)))
+            passes = list(run((step, number) for number in range(recipe.passes)))
             for weights, *gradients in zip(encoder.parameters(), *(one.gradients for one in passes), strict=True):
                 weights.grad = torch.from_numpy(sum(gradients) / recipe.passes)
             for rows, loss in (clip for one in passes for clip in one.losses):
@@ -106,32 +94,8 @@ def fit_encoder(stock: Stock, shape: Shape, recipe: Recipe, checkpoint: Path) ->
     return trained
 
 
-@contextmanager
-def _workers(encoder: Encoder, remixer: Remixer, recipe: Recipe) -> Iterator[Executor]:
-    count, context = min(cpu_count(), recipe.passes), multiprocessing.get_context("fork")
-    try:
-        with ProcessPoolExecutor(count, context, _begin, (encoder, remixer, recipe)) as pool:
-            yield pool
-    except BrokenExecutor:
-        raise StreamsegError("a training process died, perhaps for lack of memory; run this again to resume") from None
-
-
-def _begin(encoder: Encoder, remixer: Remixer, recipe: Recipe) -> None:
-    global _job
-    _job = encoder, remixer, recipe
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """Or the workers of a killed build would hold the stock in memory for ever."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _pass(step: int, number: int) -> Pass:
-    encoder, remixer, recipe = _job
+def _pass(encoder: Encoder, remixer: Remixer, recipe: Recipe, job: tuple[int, int]) -> Pass:
+    step, number = job
     rng = np.random.default_rng((recipe.seed, step, number, 3))  # Apart from the seeds of takes and programmes.
     hops = recipe.clip_hops[len(recipe.clip_hops) * step // recipe.steps]
     examples, rows = zip(*(remixer.example(hops, rng) for _ in range(recipe.pass_hops // hops)), strict=True)
