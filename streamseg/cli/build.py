@@ -15,7 +15,7 @@ def build(
     ),
     public: Annotated[bool, typer.Option(help="Download audio from Debian 12 and GitHub too (8 GB).")] = True,
     hours: Annotated[int, typer.Option(min=1, max=2000, help="How much audio to mix for the encoder.")] = 240,
-    steps: Annotated[int, typer.Option(min=20, help="How long to train the encoder.")] = 36_000,
+    steps: Annotated[int, typer.Option(min=20, help="How long to train the encoder.")] = 44_000,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
 ) -> None:
     """Rebuild the encoder and the shipped models from stems. Takes hours."""

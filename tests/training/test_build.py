@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import iqr
 
 import streamseg
 from streamseg.audio.file import read_samples
@@ -64,6 +65,30 @@ def test_singing_holds_its_pitch_where_speech_glides():
 
     assert glide(sung) < 0.7 * glide(spoken)
     assert np.isfinite(voice.synthesise(sung, np.random.default_rng(0))).all()
+
+
+def test_made_talk_is_also_level_high_slow_or_whispered_but_never_two_of_these():
+    spoken, rng = voice.analyse(stem("speech")[: 12 * 16_000]), np.random.default_rng(0)
+    usual = np.log(spoken.pitch_hz[spoken.pitch_hz > 0])
+
+    def traits(one):
+        if not one.pitch_hz.any():
+            return ("whispered",)
+        pitch = np.log(one.pitch_hz[one.pitch_hz > 0])
+        found = {
+            "level": iqr(pitch) < 0.5 * iqr(usual),
+            "high": np.median(pitch) > np.median(usual) + np.log(1.5),
+            "slow": len(one.pitch_hz) > 1.5 * len(spoken.pitch_hz),
+        }
+        return tuple(name for name, has in found.items() if has)
+
+    assert {traits(voice.chat(spoken, rng)) for _ in range(100)} == {
+        (),
+        ("level",),
+        ("high",),
+        ("slow",),
+        ("whispered",),
+    }
 
 
 def test_the_encoder_is_blind_to_gain():

@@ -7,9 +7,9 @@ from streamseg.timeline.labels import CLASSES
 from streamseg.training.mixer import effects
 from streamseg.training.mixer.codecs import transcode
 from streamseg.training.mixer.library import Library, trim
-from streamseg.training.mixer.plan import CONTROLS_PER_HOP, TRACKS, plan
+from streamseg.training.mixer.plan import AMBIENCE, CONTROLS_PER_HOP, TRACKS, label, plan
 from streamseg.training.mixer.programme import PROGRAMME_HOPS, mix_programme
-from streamseg.training.mixer.takes import SORTS, make_take
+from streamseg.training.mixer.takes import SORTS, SPARSE_SORTS, make_take
 from streamseg.training.stems import read_stems
 from tests.support import stem
 
@@ -34,7 +34,7 @@ def test_programmes_are_sound_audio_with_every_class_in_fair_share(library):
     assert shares.min() > 0.05
 
 
-@pytest.mark.parametrize("sort", [*SORTS, "words"])
+@pytest.mark.parametrize("sort", [*SORTS, *SPARSE_SORTS])
 def test_every_sort_of_take_has_its_length_and_a_level_near_one(library, sort):
     rng = np.random.default_rng(0)
     for hops in (10, 11, 37, 60, 60, 140):
@@ -51,8 +51,28 @@ def test_no_cues_of_one_track_overlap_and_all_lie_within_the_programme():
         for cue in plan(hops, rng):
             assert 0 <= cue.hops.start < cue.hops.stop <= hops
             assert len(cue.gains) == len(cue.heard) * CONTROLS_PER_HOP
-            playing[cue.track, cue.hops] += 1
+            playing[cue.track, cue.hops] += cue.sort != "events"  # These lie on a floor of noise.
         assert playing.max() <= 1
+
+
+def test_sounds_after_long_pauses_are_words_or_noise_and_singers_are_often_in_noise():
+    rng = np.random.default_rng(0)
+    plans = [plan(100, rng) for _ in range(1500)]
+
+    def classes(sort):
+        chosen = [cues for cues in plans if any(cue.sort == sort for cue in cues)]
+        assert len(chosen) > 20
+        return {CLASSES[at] for cues in chosen for at in label(100, cues, [cue.heard for cue in cues])[0]}
+
+    assert classes("events") == {"noise"}
+    assert classes("words") == {"speech", "speech_noise"}
+    in_noise = [
+        label(100, cues, [cue.heard for cue in cues])[1][cue.hops, AMBIENCE]
+        for cues in plans
+        for cue in cues
+        if cue.sort == "singer"
+    ]
+    assert np.concatenate(in_noise).mean() > 0.25
 
 
 def test_a_seed_decides_the_programme(library):

@@ -14,7 +14,7 @@ from streamseg.training.mixer.station import Station
 from tests.support import stem
 
 BANDS = {VOICE: 20, TUNE: 35, AMBIENCE: 50}
-TRACK_OF = {"talk": VOICE, "hall": VOICE, "words": VOICE, "noise": AMBIENCE, "room": AMBIENCE}
+TRACK_OF = {"talk": VOICE, "hall": VOICE, "words": VOICE, "noise": AMBIENCE, "room": AMBIENCE, "events": AMBIENCE}
 
 
 @pytest.fixture
@@ -38,8 +38,11 @@ def test_what_is_labelled_is_there_and_what_is_not_is_faint(remixer):
     sounding = {track: log_mel[:, band] > np.log(POWER_FLOOR) + 10 * LOG_STEP for track, band in BANDS.items()}
     for track in BANDS:
         assert sounding[track][sounds[:, track]].mean() > 0.99
-    for track in (VOICE, TUNE):
-        assert sounding[track][~sounds[:, track]].mean() < 0.03
+    assert sounding[VOICE][~sounds[:, VOICE]].mean() < 0.03
+    under_db = (log_mel[:, BANDS[VOICE]] - log_mel[:, BANDS[TUNE]]) * 10 / np.log(10)
+    faint = sounds[:, VOICE] & (under_db > 18)
+    assert (sounding[TUNE] & ~faint)[~sounds[:, TUNE]].mean() < 0.03
+    assert (sounding[TUNE] & faint)[~sounds[:, TUNE]].mean() > 0.01, "plain speech may have a very faint bed"
 
 
 def test_two_sounds_add_with_the_level_and_the_roughness_of_real_ones(remixer):

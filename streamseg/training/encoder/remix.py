@@ -64,7 +64,7 @@ class Remixer:
             amplitudes, its_hops = self._play(row, len(cue.heard), rng)
             amplitudes *= cue.gains[::_CONTROLS_PER_FRAME, None]
             self._add(power[cue.hops.start * FRAMES_PER_HOP : cue.hops.stop * FRAMES_PER_HOP], amplitudes, rng)
-            tracks[cue.hops, cue.track] = (np.square(amplitudes) @ _UNEMPHASIS).reshape(-1, FRAMES_PER_HOP).mean(axis=1)
+            tracks[cue.hops, cue.track] += (np.square(amplitudes) @ _UNEMPHASIS).reshape(-1, FRAMES_PER_HOP).mean(-1)
             sounding.append(its_hops)
         levels = np.sqrt(tracks / self._unit_power) + np.array([1e-8, 1e-8, 1e-4], np.float32)
         log_mel = np.log(self._broadcast(power, rng) + POWER_FLOOR)

@@ -23,11 +23,12 @@ TAKES_PER_HOUR = {
     "talk": 70,
     "hall": 12,
     "words": 8,
+    "events": 4,
     "music": 27,
     "song": 38,
     "singer": 24,
     "player": 9,
-    "noise": 67,
+    "noise": 63,
     "room": 1,
     "line": 1,
 }

@@ -76,7 +76,9 @@ def band(low_hz: float, high_hz: float, order: int = 4) -> Floats:
 
 
 def telephone(rng: Generator) -> Floats:
-    return band(rng.uniform(120, 400), rng.uniform(3000, 3800), int(rng.choice((8, 20, 50))))
+    """A gentle or a steep pass band, and the edge of audio that is sampled at 8 kHz."""
+    passed = band(rng.uniform(120, 400), rng.uniform(3000, 3800), int(rng.choice((2, 4, 8, 50))))
+    return passed + band(1, rng.uniform(3600, 3950), int(rng.choice((20, 50))))
 
 
 def loudspeaker(rng: Generator) -> Floats:

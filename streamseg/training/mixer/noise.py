@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamseg.grid import SAMPLE_RATE, Floats
+from streamseg.grid import SAMPLE_RATE, Bools, Floats
 from streamseg.training.mixer import synthetic
 from streamseg.training.mixer.effects import (
     CONTROL_SAMPLES,
@@ -42,6 +42,17 @@ def noise(studio: Studio, length: int) -> Floats:
     if chance(rng, 0.2):  # Or else that treatment would be a sign of a voice or an instrument.
         return studio.microphone(samples, length, hall=chance(rng, 0.25))
     return unit(compress(samples, rng, 16) if chance(rng, 0.15) else samples)
+
+
+def events(studio: Studio, hops: int) -> tuple[Floats, Bools]:
+    """Barks and bangs, seconds apart. Without them, any sound after a long pause would be taken for a word."""
+    library, rng = studio.library, studio.rng
+
+    def event() -> Floats:
+        sound = library.excerpt(library.group("noise", rng), rng, int(log_uniform(rng, 0.25, 2.5) * SAMPLE_RATE))
+        return sound * np.hanning(len(sound)).astype(np.float32) ** log_uniform(rng, 0.03, 1)
+
+    return studio.scattered(event, hops)
 
 
 def _placed(studio: Studio, source: Floats, length: int) -> Floats:

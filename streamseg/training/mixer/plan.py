@@ -11,10 +11,12 @@ from streamseg.grid import HOP_SAMPLES, HOPS_PER_S, Bools, Floats, Ints
 from streamseg.timeline.labels import CLASSES, MUSIC, NOISE, SILENCE, SPEECH, SPEECH_MUSIC, SPEECH_NOISE, WITH_SPEECH
 from streamseg.training.mixer.effects import CONTROL_SAMPLES, chance, draw
 
-SCENE_SHARES = {SPEECH: 0.19, SPEECH_MUSIC: 0.19, SPEECH_NOISE: 0.17, MUSIC: 0.26, NOISE: 0.17, SILENCE: 0.02}
-SPARSE_SHARE = 0.05
-"""Of programmes, those that are only words with long pauses."""
-MUSIC_ALONE = {"song": 0.43, "music": 0.23, "singer": 0.23, "player": 0.11}
+SCENE_SHARES = {SPEECH: 0.2, SPEECH_MUSIC: 0.17, SPEECH_NOISE: 0.17, MUSIC: 0.27, NOISE: 0.17, SILENCE: 0.02}
+SPARSE_SHARE = 0.07
+"""Of programmes, those that are only words, or barks and bangs, with long pauses."""
+MUSIC_ALONE = {"song": 0.45, "music": 0.22, "singer": 0.22, "player": 0.11}
+MUSIC_IN_NOISE = {"song": 0.25, "music": 0.15, "singer": 0.5, "player": 0.1}
+"""Half are singers, or else a voice in noise would be a sign of talk."""
 MUSIC_UNDER_TALK = {"song": 0.25, "music": 0.75}
 SOUNDS, TRACKS = 4, 3
 VOICE, TUNE, AMBIENCE, SINGING = range(SOUNDS)
@@ -28,7 +30,7 @@ CONTROLS_PER_HOP = HOP_SAMPLES // CONTROL_SAMPLES
 class Cue:
     track: int
     sort: str
-    """One of `takes.SORTS`."""
+    """One of `takes.SORTS` or `takes.SPARSE_SORTS`."""
     hops: slice
     gains: Floats
     """One for each `CONTROL_SAMPLES`."""
@@ -47,9 +49,10 @@ class Scene:
 
 def plan(hops: int, rng: Generator) -> list[Cue]:
     if chance(rng, SPARSE_SHARE):
-        floor, floor_db = "noise" if chance(rng, 0.5) else "room", -rng.uniform(8, 60)
+        floor, floor_db = "noise" if chance(rng, 0.5) else "room", -rng.uniform(7, 60)
         controls = np.zeros(hops * CONTROLS_PER_HOP, np.float32)
-        return [_cue(VOICE, "words", 0, controls, controls), _cue(AMBIENCE, floor, 0, controls + floor_db, controls)]
+        track, sort = (VOICE, "words") if chance(rng, 0.7) else (AMBIENCE, "events")
+        return [_cue(track, sort, 0, controls, controls), _cue(AMBIENCE, floor, 0, controls + floor_db, controls)]
     scenes = _scenes(hops, rng)
     levels_db = np.zeros(hops * CONTROLS_PER_HOP, np.float32)
     for scene in scenes:
@@ -69,7 +72,7 @@ def label(hops: int, cues: Sequence[Cue], sounding: Sequence[Bools]) -> tuple[In
     """
     sounds = np.zeros((hops, SOUNDS), bool)
     for cue, its_hops in zip(cues, sounding, strict=True):
-        sounds[cue.hops, cue.track] = cue.heard & its_hops
+        sounds[cue.hops, cue.track] |= cue.heard & its_hops
         sounds[cue.hops, SINGING] |= cue.heard & (cue.sort in ("song", "singer"))
     speech, music, noise = sounds[:, :TRACKS].T
     cases = {SPEECH_MUSIC: speech & music, SPEECH_NOISE: speech & noise, SPEECH: speech, MUSIC: music}
@@ -86,7 +89,9 @@ def _sort(run: list[Scene], track: int, rng: Generator) -> str:
     playing = np.max([scene.faders_db for scene in run], axis=0) > OFF_DB
     if track == VOICE:  # A hall would drown a bed, and teach that its own echo may be music.
         return "hall" if chance(rng, 0.01 if playing[TUNE] else 0.07 if playing[AMBIENCE] else 0.2) else "talk"
-    return "noise" if track == AMBIENCE else draw(rng, MUSIC_UNDER_TALK if playing[VOICE] else MUSIC_ALONE)
+    if track == AMBIENCE:
+        return "noise"
+    return draw(rng, MUSIC_UNDER_TALK if playing[VOICE] else MUSIC_IN_NOISE if playing[AMBIENCE] else MUSIC_ALONE)
 
 
 def _scenes(hops: int, rng: Generator) -> list[Scene]:
@@ -110,15 +115,17 @@ def _faders_db(name: str, rng: Generator) -> tuple[float, float, float]:
     music_db = 0.0 if name == MUSIC else OFF_DB
     noise_db = 0.0 if name == NOISE else OFF_DB
     if name == SPEECH_MUSIC:
-        music_db = -rng.uniform(3, 25.5)
+        music_db = -rng.triangular(2, 13, 27)
         if chance(rng, 0.2):
             noise_db = min(music_db + rng.uniform(-20, 2), -6)
     elif name == SPEECH_NOISE:
         noise_db = -rng.uniform(0, 20)
     elif name == SPEECH and chance(rng, 0.25):
         noise_db = -rng.uniform(28, 45)
-    elif name == MUSIC and chance(rng, 0.2):
-        noise_db = -rng.uniform(8, 35)
+    elif name == SPEECH and chance(rng, 0.15):  # Or else the least hint of a tune would count.
+        music_db = -rng.uniform(30, 42)
+    elif name == MUSIC and chance(rng, 0.25):
+        noise_db = -rng.uniform(3, 30)
     return (0.0 if name in WITH_SPEECH else OFF_DB), music_db, noise_db
 
 

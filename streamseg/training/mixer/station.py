@@ -24,7 +24,7 @@ def draw_station(rng: Generator) -> Station:
     response_db = np.zeros(len(effects.CURVE_HZ), np.float32)
     if chance(rng, 0.05):
         response_db = effects.loudspeaker(rng)
-    elif chance(rng, 0.14):
+    elif chance(rng, 0.17):
         response_db = effects.telephone(rng)
     elif chance(rng, 0.25):
         low_hz, high_hz = log_uniform(rng, 30, 200), rng.uniform(4000, SAMPLE_RATE / 2)

@@ -1,15 +1,18 @@
 """What all takes are made with: the library's stems, rooms and microphones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from streamseg.grid import SAMPLE_RATE, Floats
+from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Bools, Floats
 from streamseg.training.mixer import effects, synthetic
 from streamseg.training.mixer.effects import band, chance, colour, compress, equaliser, gain, log_uniform, unit
 from streamseg.training.mixer.library import Library
 
+SHORTEST_SOUND_HOPS = 11
+"""A lone word's label lasts this long, so that it survives the engine's 1 s average."""
 _FADE = np.linspace(0, 1, 160, dtype=np.float32)
 
 
@@ -69,6 +72,19 @@ class Studio:
                 speaker, pause_s = library.group(shelf, rng), pause_s - 0.8 * chance(rng, 0.2)
             at += max(len(sentence) // 2, len(sentence) + int(pause_s * SAMPLE_RATE))
         return talk
+
+    def scattered(self, pick: Callable[[], Floats], hops: int) -> tuple[Floats, Bools]:
+        """Short sounds, seconds apart and each at a level of 1, and the hops in which they count."""
+        rng = self.rng
+        source, sounding = np.zeros(hops * HOP_SAMPLES, np.float32), np.zeros(hops, bool)
+        at = int(rng.uniform(0, 3) * SAMPLE_RATE)
+        while at < len(source):
+            lay(source, sound := unit(pick()) * gain(rng.normal(0, 3)), at)
+            middle = (at + len(sound) / 2) / HOP_SAMPLES
+            half = max(SHORTEST_SOUND_HOPS, len(sound) / HOP_SAMPLES) / 2
+            sounding[max(0, round(middle - half)) : round(middle + half)] = True
+            at += len(sound) + int(rng.uniform(1.8, 4.5) * SAMPLE_RATE)
+        return self.microphone(source, len(source), plain=True) * np.float32(sounding.mean() ** 0.5), sounding
 
     def looped(self, shelf: str, length: int, pause_s: float = 0) -> Floats:
         """Excerpts of one group, end to end."""

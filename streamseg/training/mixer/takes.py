@@ -25,7 +25,8 @@ SORTS: dict[str, Callable[[Studio, int], Floats]] = {
     "room": lambda studio, length: synthetic.room_tone(studio.rng, length),
     "line": lambda studio, length: synthetic.line(studio.rng, length),
 }
-"""Those that sound throughout. There is also `words`."""
+"""Those that sound throughout."""
+SPARSE_SORTS = {"words": talk.words, "events": noise.events}
 
 
 class Take(NamedTuple):
@@ -36,8 +37,8 @@ class Take(NamedTuple):
 
 def make_take(library: Library, rng: Generator, sort: str, hops: int) -> Take:
     studio = Studio(library, rng)
-    if sort == "words":
-        samples, sounding = talk.words(studio, hops)
+    if sort in SPARSE_SORTS:
+        samples, sounding = SPARSE_SORTS[sort](studio, hops)
     else:
         samples, sounding = SORTS[sort](studio, hops * HOP_SAMPLES), np.ones(hops, bool)
     return Take(unit(_worn(unit(samples), rng)) * samples.std(), sounding)

@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from streamseg.grid import HOP_SAMPLES, SAMPLE_RATE, Bools, Floats
-from streamseg.training.mixer.effects import chance, gain, log_uniform, stretch, unit, wander
-from streamseg.training.mixer.studio import Studio, lay
-
-SHORTEST_WORD_HOPS = 11
-"""A lone word's label lasts this long, so that it survives the engine's 1 s average."""
+from streamseg.grid import SAMPLE_RATE, Bools, Floats
+from streamseg.training.mixer.effects import chance, gain, log_uniform, stretch, wander
+from streamseg.training.mixer.studio import Studio
 
 
 def talk(studio: Studio, length: int, *, hall: bool = False) -> Floats:
@@ -25,16 +22,11 @@ def talk(studio: Studio, length: int, *, hall: bool = False) -> Floats:
 def words(studio: Studio, hops: int) -> tuple[Floats, Bools]:
     """Words and short phrases, seconds apart, and the hops that count as speech."""
     library, rng = studio.library, studio.rng
-    source, spoken = np.zeros(hops * HOP_SAMPLES, np.float32), np.zeros(hops, bool)
-    at = int(rng.uniform(0, 3) * SAMPLE_RATE)
-    while at < len(source):
+
+    def word() -> Floats:
         if library.has("words") and chance(rng, 0.6):
-            word = library.excerpt(library.group("words", rng), rng, 3 * SAMPLE_RATE)
-        else:
-            length = int(log_uniform(rng, 0.3, 3) * SAMPLE_RATE)
-            word = library.excerpt(library.group("clean speech", rng), rng)[: length + SAMPLE_RATE // 10]
-        lay(source, unit(word) * gain(rng.normal(0, 3)), at)
-        middle, half = (at + len(word) / 2) / HOP_SAMPLES, max(SHORTEST_WORD_HOPS, len(word) / HOP_SAMPLES) / 2
-        spoken[max(0, round(middle - half)) : round(middle + half)] = True
-        at += len(word) + int(rng.uniform(1.8, 4.5) * SAMPLE_RATE)
-    return studio.microphone(source, len(source), plain=True) * np.float32(spoken.mean() ** 0.5), spoken
+            return library.excerpt(library.group("words", rng), rng, 3 * SAMPLE_RATE)
+        length = int(log_uniform(rng, 0.3, 3) * SAMPLE_RATE)
+        return library.excerpt(library.group("clean speech", rng), rng)[: length + SAMPLE_RATE // 10]
+
+    return studio.scattered(word, hops)

@@ -19,10 +19,10 @@ SOURCE_SAMPLES = 10 * SAMPLE_RATE
 # Each sort of stem: its kind, how many are made for training, and over how many groups they are spread.
 # Chat also keeps the encoder from taking the vocoder itself for a sign of singing.
 SORTS = {
-    "singing": ("singing", 260, 40),
+    "singing": ("singing", 360, 45),
     "rap": ("rap", 40, 1),
     "rap-track": ("music", 80, 1),
-    "chat": ("speech", 240, 40),
+    "chat": ("speech", 640, 128),
 }
 HELD_OUT_SHARE = 0.08
 FULL_SET_SPEAKERS = 200

@@ -1,4 +1,4 @@
-"""Turns read speech into song, rap or lively talk with the WORLD vocoder."""
+"""Turns read speech into song, rap or other manners of talk with the WORLD vocoder."""
 
 import warnings
 from dataclasses import dataclass
@@ -20,6 +20,14 @@ Doubles = NDArray[np.float64]
 FRAME_MS = 10.0
 FRAMES_PER_S = 1000 / FRAME_MS
 SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 3, 5, 7, 10), (0, 2, 4, 7, 9))
+# Ranges of pitch, of its swings and of pace, against the speaker's own. Each manner has one trait of song at most.
+MANNERS = {
+    "lively": ((0.8, 1.3), (0.8, 1.8), (1.0, 1.5)),
+    "routine": ((0.85, 1.35), (0.2, 0.7), (1.0, 1.5)),
+    "excited": ((1.35, 2.1), (0.8, 1.5), (0.85, 1.3)),
+    "slow": ((0.85, 1.25), (0.8, 1.5), (0.6, 0.9)),
+}
+WHISPER_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ def analyse(samples: Floats) -> Voice:
 def synthesise(voice: Voice, rng: Generator) -> Floats:
     """With a random breathiness, and a slightly longer or shorter vocal tract."""
     bins = voice.envelope.shape[1]
-    warped = np.minimum(np.arange(bins) * rng.uniform(0.9, 1.08), bins - 1).astype(int)
+    warped = np.minimum(np.arange(bins) * rng.uniform(0.85, 1.08), bins - 1).astype(int)
     breath = 10 ** (np.linspace(rng.uniform(-50, -22), rng.uniform(-14, -1), bins) / 20)
     aperiodicity = np.where(voice.pitch_hz[:, None] > 0, breath, 1.0)
     envelope = np.ascontiguousarray(voice.envelope[:, warped])
@@ -86,14 +94,17 @@ def rap(voice: Voice, rng: Generator, sixteenth_s: float) -> Voice:
 
 
 def chat(voice: Voice, rng: Generator) -> Voice:
-    """Read speech made lively, as on air: faster, with wider swings of pitch, hesitations and laughs."""
+    """Read speech in one of `MANNERS`, with hesitations and laughs, or in a whisper."""
+    if chance(rng, WHISPER_SHARE):
+        hz = np.linspace(1, SAMPLE_RATE / 2, voice.envelope.shape[1])
+        return Voice(np.zeros_like(voice.pitch_hz), voice.envelope / (1 + (rng.uniform(500, 1500) / hz) ** 3))
+    height, swing, pace = (rng.uniform(*limits) for limits in rng.choice(list(MANNERS.values())))
     voiced = voice.pitch_hz > 0
     usual_hz = np.median(voice.pitch_hz[voiced])
-    pitch_hz = usual_hz * rng.uniform(0.8, 1.3) * (voice.pitch_hz / usual_hz) ** rng.uniform(0.8, 1.8)
+    pitch_hz = usual_hz * height * (voice.pitch_hz / usual_hz) ** swing
     vowels = _vowels(voice)[1]
-    pace = rng.uniform(1, 1.5)
     parts = []
-    for start, stop in pairwise((0, *np.sort(rng.choice(vowels, rng.integers(2, 8))), len(voiced))):
+    for start, stop in pairwise((0, *np.sort(rng.choice(vowels, rng.integers(1, 6))), len(voiced))):
         frames = np.arange(start, stop - 0.5, pace).astype(int)
         parts.append(Voice(pitch_hz[frames], voice.envelope[frames]))
         if stop < len(voiced) and voiced[stop]:
