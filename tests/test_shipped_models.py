@@ -6,7 +6,7 @@ from scipy.signal import fftconvolve
 
 import streamseg
 from streamseg.model import SHIPPED_FOLDER
-from tests.support import CLIP, CLIP_LABELS, agreement, cells, stem
+from tests.support import CLIP, CLIP_LABELS, agreement, cells, ffmpeg, stem
 
 SECONDS = np.arange(20 * 16_000) / 16_000
 TRUTH = [
@@ -58,6 +58,11 @@ def test_the_echo_of_a_hall_is_not_music(decay_s, wet_db):
     assert labels.count("speech") + labels.count("speech_noise") >= 0.95 * len(labels)
 
 
+def test_a_telephone_line_changes_few_labels(tmp_path):
+    ffmpeg("-i", CLIP, "-af", "highpass=300,lowpass=3400", "-ar", 8000, "-c:a", "pcm_alaw", line := tmp_path / "a.wav")
+    assert agreement(streamseg.segment(line), streamseg.segment(CLIP)) >= 0.9
+
+
 def test_they_are_small():
     assert sum(path.stat().st_size for path in SHIPPED_FOLDER.iterdir()) < 10e6
 
@@ -71,3 +76,12 @@ def test_words_that_stand_alone_are_each_cut_out():
     clips = streamseg.select(samples, sample_rate=16_000)
     assert len(clips) == len(starts_s)
     assert all(one.start < at + 0.25 < one.end < one.start + 3 for one, at in zip(clips, starts_s, strict=True))
+
+
+def test_bangs_that_stand_alone_are_not_taken_for_words():
+    rng = np.random.default_rng(0)
+    samples, times = rng.normal(0, 0.0015, 84 * 16_000), SECONDS[:8_000]
+    for start_s in range(3, 82, 4):
+        ring = np.sin(2 * np.pi * rng.uniform(150, 2500, (6, 1)) * times).sum(axis=0) + rng.normal(size=len(times))
+        samples[start_s * 16_000 :][:8_000] += 0.1 * ring * np.exp(-times / rng.uniform(0.03, 0.15))
+    assert streamseg.select(samples, sample_rate=16_000) == []

@@ -11,7 +11,7 @@ from scipy.stats import iqr
 import streamseg
 from streamseg.audio.file import read_samples
 from streamseg.errors import StreamsegError
-from tests.support import CLIP, extract, need, run, stem
+from tests.support import CLIP, cells, extract, need, run, stem
 
 torch = pytest.importorskip("torch", reason='the encoder extra is not installed: pip install ".[encoder]"')
 
@@ -89,6 +89,15 @@ def test_made_talk_is_also_level_high_slow_or_whispered_but_never_two_of_these()
         ("slow",),
         ("whispered",),
     }
+
+
+@pytest.mark.parametrize(("height", "swing"), [(1, 0.3), (1.8, 1), (0, 1)], ids=["level", "high", "whispered"])
+def test_the_shipped_model_hears_speech_in_any_manner(height, swing):
+    spoken = voice.analyse(stem("speech")[: 20 * 16_000])
+    usual_hz = np.median(spoken.pitch_hz[spoken.pitch_hz > 0])
+    changed = voice.Voice(usual_hz * height * (spoken.pitch_hz / usual_hz) ** swing, spoken.envelope)
+    labels = cells(streamseg.segment(voice.synthesise(changed, np.random.default_rng(0)), sample_rate=16_000))
+    assert labels.count("speech") + labels.count("speech_noise") >= 0.95 * len(labels)
 
 
 def test_the_encoder_is_blind_to_gain():
