@@ -156,6 +156,7 @@ def test_adapting_learns_a_station_and_keeps_the_classes_that_it_lacks(tmp_path,
     assert (model.name, model.backend.kind) == ("fm1", backend)
     before, after = (cells(streamseg.segment(voice[480_000:], sample_rate=16_000, model=m)) for m in (backend, model))
     assert after.count("speech") > before.count("speech") + 20
+    assert agreement(streamseg.segment(CLIP, model=model), streamseg.segment(CLIP, model=backend)) > 0.85
     # This lesson moves the line between speech and speech_noise for other noises too. All else must stay.
     new, old = (np.char.replace(cells(streamseg.segment(CLIP, model=m)), "_noise", "") for m in (model, backend))
     assert np.mean(new == old) > 0.95
