@@ -13,7 +13,7 @@ from streamseg.model import save_model
 from streamseg.training.encoder.export import export
 from streamseg.training.encoder.fit import Recipe, fit_encoder
 from streamseg.training.encoder.network import Shape
-from streamseg.training.encoder.shards import load_shards, mix_shards
+from streamseg.training.encoder.shards import TAKES_PER_HOUR, load_shards, mix_shards
 from streamseg.training.from_stems import fit_model, load_libraries, mix_recordings
 from streamseg.training.mixer.library import Library
 from streamseg.training.rehearsal import REHEARSAL_PATH, save_rehearsal
@@ -28,7 +28,8 @@ def build_models(
     manifests: Sequence[Path], work: Path, output: Path, *, public: bool, hours: int, steps: int, seed: int
 ) -> None:
     read_stems(manifests)  # A bad manifest should fail before the downloads.
-    _claim(work, {"stems": [str(path.resolve()) for path in manifests], "public": public, "seed": seed})
+    paths = [str(path.resolve()) for path in manifests]
+    _claim(work, {"stems": paths, "public": public, "seed": seed, "takes": TAKES_PER_HOUR})
     if public:
         manifests = [*manifests, gather_public_stems(work / "public", seed)]
     stems = read_stems([*manifests, make_song_stems(read_stems(manifests), work / "songs", seed)])
@@ -52,11 +53,11 @@ def fit_shipped(libraries: Sequence[Library], learned: FeatureSet, output: Path,
 
 
 def _claim(work: Path, settings: dict[str, object]) -> None:
-    """Refuse to resume from work that was made from other stems or another seed."""
+    """Refuse to resume from work that was made from other stems, other sorts of take or another seed."""
     record = work / "settings.json"
     if record.exists() and json.loads(record.read_text(encoding="utf-8")) != settings:
         raise UsageError(
-            f"{work}: holds a build with other stems or another seed (see {record.name}); use a new folder"
+            f"{work}: holds a build with other stems, other takes or another seed (see {record.name}); use a new folder"
         )
     work.mkdir(parents=True, exist_ok=True)
     record.write_text(json.dumps(settings), encoding="utf-8")

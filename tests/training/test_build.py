@@ -173,3 +173,7 @@ def test_build_makes_models_that_label_audio_and_will_not_resume_from_another_se
         assert max(spans, key=lambda span: span.duration).label == "noise"
     refused = run(*command, "--seed", 1)
     assert (refused.returncode, "another seed" in refused.stderr) == (2, True)
+    settings = tmp_path / "work" / "settings.json"
+    settings.write_text(settings.read_text().replace('"events": 4, ', ""))
+    refused = run(*command)
+    assert (refused.returncode, "other takes" in refused.stderr) == (2, True)
