@@ -20,8 +20,6 @@ LIVE_MAX_FAILURES = 500
 """Packets in a row that do not decode, after which a live source is better opened afresh."""
 
 _WITHOUT_TIMESTAMPS = frozenset({"aac", "ac3", "dts", "eac3", "loas", "mp3", "w64", "wav"})
-# Tags need not be UTF-8. PyAV 18 must be told so; 19 has no such argument.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class Recording(NamedTuple):
@@ -35,8 +33,8 @@ class Recording(NamedTuple):
 
 
 def open_container(file: Any, **settings: Any) -> InputContainer:
-    """`av.open` for reading."""
-    container: InputContainer = av.open(file, "r", **_LENIENT_TAGS, **settings)
+    """`av.open` for reading. Tags need not be UTF-8."""
+    container: InputContainer = av.open(file, "r", metadata_errors="replace", **settings)
     return container
 
 
